@@ -1,0 +1,1 @@
+"""Learning: from snapshots with positions to a student for each station."""

@@ -1,0 +1,1 @@
+"""Ways to get uncertainty from a network."""

@@ -1,0 +1,1 @@
+"""What a station needs to run its student. Nothing here imports torch."""

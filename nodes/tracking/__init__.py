@@ -1,0 +1,1 @@
+"""Gaussians, motion models, fusion rules and their calibration."""

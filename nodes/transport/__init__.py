@@ -1,0 +1,1 @@
+"""ZeroMQ and the actor around the state machine."""

@@ -1,0 +1,1 @@
+"""The world: a city, its sites, its traffic and its radio channel."""

@@ -1,0 +1,1 @@
+"""The generated district that runs out of the box."""

@@ -1,0 +1,1 @@
+"""Maps, frames and sites."""

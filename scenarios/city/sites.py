@@ -1,0 +1,17 @@
+"""Sites and their sectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Masts, and the stations on them. A station is one sector, and its index is its number."""
+
+    names: tuple[str, ...]  # [site]
+    position_m: NDArray[np.float64]  # [site, east north up]
+    station_site: NDArray[np.int64]  # [station], in rising order
+    bearing_deg: NDArray[np.float64]  # [station], clockwise from north
+    tilt_deg: NDArray[np.float64]  # [station], downwards

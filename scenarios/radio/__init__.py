@@ -1,0 +1,1 @@
+"""Rays, and the channel snapshots that follow from them."""

@@ -1,0 +1,1 @@
+"""Drives, from SUMO or from recorded traces."""

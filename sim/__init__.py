@@ -1,0 +1,1 @@
+"""The driver: builds what is missing, starts the stations, replays, scores and reports."""

@@ -1,0 +1,1 @@
+"""The cached stages: traffic, rays and students."""

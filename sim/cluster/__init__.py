@@ -1,0 +1,1 @@
+"""Ray, and the stations' network on it."""

@@ -1,0 +1,1 @@
+"""Scenario files, tables and the stage cache."""

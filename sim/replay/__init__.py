@@ -1,0 +1,1 @@
+"""Plays drives through the stations."""
