@@ -1,0 +1,17 @@
+const PLOT_CONFIG = {
+  responsive: true,
+  displaylogo: false,
+  // Named one by one, so that no button that sends a plot elsewhere can appear.
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]],
+};
+
+addEventListener("DOMContentLoaded", async () => {
+  for (const source of document.querySelectorAll(".plot > script")) {
+    // The top of the page shows and responds while the rest is drawn.
+    await new Promise((resume) => setTimeout(resume));
+    const { data, layout } = JSON.parse(source.textContent);
+    delete layout.height; // the frame has it, and a plot of fixed height would not follow the window
+    await Plotly.newPlot(source.parentElement, data, layout, PLOT_CONFIG);
+  }
+  document.body.dataset.ready = "";
+});
