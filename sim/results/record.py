@@ -1,5 +1,6 @@
 """What a replay leaves behind, and what the report needs to show it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -11,7 +12,8 @@ class Record:
 
     `tracks` has a row for every position, with the columns of `tracks.csv` up to `latency_ms`,
     then `protection_m`, `epistemic_m` (the least epistemic sigma among the stations that heard),
-    `speed_mps` and `street`. Without a track, the estimate's columns are NaN.
+    `speed_mps` and `street`. Without a track, the estimate's columns are NaN, and without a round
+    so is `latency_ms`.
     """
 
     tracks: pd.DataFrame
@@ -24,3 +26,5 @@ class Record:
     likelihoods: pd.DataFrame | None = None
     # Where more survey would help most, best first: x_m, y_m, street, epistemic_m.
     survey_advice: pd.DataFrame | None = None
+    # The stations that heard each row of `tracks`, for the report to draw.
+    rosters: Sequence[Sequence[int]] | None = None

@@ -1,0 +1,134 @@
+"""A run's figures in words, the same in the terminal and in the report."""
+
+import math
+
+import pandas as pd
+
+from scenarios.world import World
+from sim.results.page import cell_text, table_text
+from sim.results.summary import PAPER_BUDGET_MS, Summary
+
+
+def amount(value: float, unit: str) -> str:
+    """Three significant digits and the unit."""
+    if math.isinf(value):
+        return "no estimate"
+    return "n/a" if math.isnan(value) else f"{cell_text(value)} {unit}"
+
+
+def percent(share: float) -> str:
+    """A share of 0 to 1."""
+    return "n/a" if math.isnan(share) else f"{share:.1%}"
+
+
+def count(number: int, noun: str) -> str:
+    """A number of things."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def extent(summary: Summary) -> str:
+    """What was replayed."""
+    vehicles = count(summary.vehicles, f"{summary.settings.replay.split} vehicle")
+    return (
+        f"{count(summary.stations, 'station')}, {vehicles}, "
+        f"{count(summary.positions, 'position')}, {count(summary.rounds, 'round')}"
+    )
+
+
+def latency(summary: Summary) -> str:
+    """The measured latency, and how it stands to the paper's budget."""
+    measured, total = summary.latency_ms, summary.latency_with_backhaul_ms
+    local = summary.settings.cluster.backend == "local"
+    return (
+        f"Median {amount(measured.p50, 'ms')}, 99th percentile {amount(measured.p99, 'ms')}"
+        f"{', in one process with no sockets' if local else ''}. "
+        f"With {amount(summary.backhaul_delay_ms, 'ms')} of modelled backhaul delay the median is "
+        f"{amount(total.p50, 'ms')}, against the paper's budget of {PAPER_BUDGET_MS:g} ms. "
+        "The roster of detecting stations came free."
+    )
+
+
+def messages(summary: Summary) -> str:
+    """What was sent, and what was dropped."""
+    dropped = ", ".join(f"{number:,} {why}" for why, number in summary.dropped.items() if number)
+    return (
+        f"{count(summary.messages, 'message')} of {count(summary.bytes, 'byte')} in all; "
+        f"dropped: {dropped or 'none'}."
+    )
+
+
+def station_name(world: World, station: int) -> str:
+    """A station's number, site and bearing."""
+    site = world.sites.names[world.sites.station_site[station]]
+    return f"{station} (site {site}, {world.sites.bearing_deg[station]:.0f}°)"
+
+
+def notes(summary: Summary, world: World) -> list[str]:
+    """What a reader should know about the world and the stations."""
+    silent = ", ".join(station_name(world, station) for station in summary.silent_stations)
+    warning = f"Stations that stayed silent, with too little survey to train on: {silent}."
+    return [*world.notes, *([warning] if silent else [])]
+
+
+def hearing_table(summary: Summary) -> pd.DataFrame:
+    """Error and coverage by the number of sites that heard."""
+    columns = ["Sites hearing", "Positions", "Median", "95th pct.", "Within 1 m"]
+    rows = [
+        (
+            sites,
+            part.positions,
+            amount(part.p50_m, "m"),
+            amount(part.p95_m, "m"),
+            *map(percent, (part.under_1m, part.coverage_50, part.coverage_95)),
+        )
+        for sites, part in summary.by_hearing_sites.items()
+    ]
+    return pd.DataFrame(rows, columns=[*columns, "In 50% ellipse", "In 95% ellipse"])
+
+
+def accuracy(summary: Summary) -> list[tuple[str, str]]:
+    """A label and a line for each measure of accuracy."""
+    error, shared, protection = summary.error_m, summary.two_or_more_sites, summary.protection_m
+    return [
+        (
+            "Error",
+            f"median {amount(error.p50, 'm')}, 95th percentile {amount(error.p95, 'm')}, "
+            f"99th {amount(error.p99, 'm')}",
+        ),
+        (
+            "Within 1 m",
+            f"{percent(summary.under_1m)}; {percent(summary.availability)} have an estimate",
+        ),
+        ("Moving", f"median {amount(summary.moving.p50_m, 'm')}"),
+        (
+            "2 or more sites",
+            f"hear {percent(summary.two_or_more_sites_share)} of positions; "
+            f"95th percentile there {amount(shared.p95_m, 'm')}",
+        ),
+        (
+            "Coverage",
+            f"{percent(summary.coverage_95)} in the 95% ellipse, "
+            f"{percent(summary.coverage_50)} in the 50% ellipse",
+        ),
+        (
+            "Protection",
+            f"median radius {amount(protection.p50, 'm')}, "
+            f"exceeded {percent(protection.exceeded)} of the time",
+        ),
+    ]
+
+
+def summary_text(summary: Summary, world: World) -> str:
+    """The summary for a terminal."""
+    facts = [*accuracy(summary), ("Latency", latency(summary)), ("Messages", messages(summary))]
+    lines = [
+        f"{summary.name}: {extent(summary)}",
+        *(f"  {label:<17}{text}".replace(". ", ".\n" + " " * 19) for label, text in facts),
+        "",
+        *table_text(hearing_table(summary)).splitlines(),
+        "",
+        *(f"Note: {note}" for note in notes(summary, world)),
+    ]
+    text = "\n".join(lines)
+    # Names come from users' files, and a terminal obeys control characters.
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
