@@ -1,6 +1,8 @@
 """Result files: their encodings, and how a set of them replaces an earlier one."""
 
+import functools
 import os
+import re
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -13,17 +15,32 @@ from scenarios.errors import InputError
 from sim.files.cache import fingerprint
 
 # Text that a spreadsheet would evaluate. A plain signed number is harmless, and stays as it is.
-_FORMULA = r"^(?![+-]?[0-9]+(?:\.[0-9]+)?\Z)(?=\s*[=+\-@]|[\t\r])"
+# Such text behind apostrophes of its own gains one too, so that reading can undo the guard.
+_FORMULA = r"(?![+-]?[0-9]+(?:\.[0-9]+)?\Z)(?='*(?:\s*[=+\-@]|[\t\r]))"
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
     """The table as UTF-8 CSV, with an apostrophe before any text that reads as a formula."""
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].astype(object).replace(_FORMULA, "'", regex=True)
-    header = pd.Series(table.columns.map(str), dtype=object).replace(_FORMULA, "'", regex=True)
+        safe[name] = table[name].astype(object).replace(f"^{_FORMULA}", "'", regex=True)
+    header = pd.Series(table.columns.map(str), dtype=object).replace(
+        f"^{_FORMULA}", "'", regex=True
+    )
     # With this line end the writer quotes both characters, so no text can start a row of its own.
     return safe.to_csv(index=False, header=list(header), lineterminator="\r\n").encode()
+
+
+def read_csv(path: Path, text_columns: Collection[str]) -> pd.DataFrame:
+    """A table that `csv_bytes` wrote, to the bit. Names such as `007` and `NA` stay text."""
+    converters = dict.fromkeys(text_columns, functools.partial(re.compile(f"^'{_FORMULA}").sub, ""))
+    return pd.read_csv(
+        path,
+        converters=converters,
+        keep_default_na=False,
+        na_values={name: [""] for name in pd.read_csv(path, nrows=0) if name not in text_columns},
+        float_precision="round_trip",
+    )
 
 
 def json_bytes(value: object) -> bytes:

@@ -8,7 +8,15 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from sim.results.page import BLUE, COLOURS, GREEN, MUTED, ORANGE, figure, plain
-from sim.results.scores import Misses, errors_by, errors_m, quantile
+from sim.results.scores import (
+    MOVING_MPS,
+    Misses,
+    by_hearing_sites,
+    errors_by,
+    errors_m,
+    misses,
+    quantile,
+)
 from sim.results.summary import PAPER_BUDGET_MS
 
 MAX_POINTS = 2000
@@ -20,7 +28,7 @@ SHARE = {"range": [0, 1.01], "tickformat": ".0%"}
 
 def error_cdf(tracks: Mapping[str, pd.DataFrame]) -> go.Figure:
     """A curve for each named table. One with empty estimates ends below 100%."""
-    plot = figure("Distribution of the error", "Error (m)", "Share of all positions")
+    plot = figure("Distribution of the error", "Error (m)", "Share of positions")
     for (name, table), colour in zip(tracks.items(), itertools.cycle(COLOURS)):
         error_m = np.sort(errors_m(table))
         ranks = _spread(int(np.isfinite(error_m).sum()))
@@ -35,6 +43,15 @@ def error_cdf(tracks: Mapping[str, pd.DataFrame]) -> go.Figure:
     return plot.update_layout(xaxis=METRES, yaxis=SHARE, showlegend=True)
 
 
+def parts_of(tracks: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The whole of a run, and the parts of it that are scored by themselves too."""
+    return {
+        "All positions": tracks,
+        "Moving": tracks[tracks["speed_mps"] >= MOVING_MPS],
+        "2 or more sites hear": tracks[tracks["sites"] >= 2],
+    }
+
+
 def calibration(parts: Mapping[str, Misses]) -> go.Figure:
     """How often each ellipse holds the truth. Below the diagonal is overconfident."""
     plot = figure("Calibration", "The ellipse's stated level", "Truth inside it")
@@ -45,6 +62,16 @@ def calibration(parts: Mapping[str, Misses]) -> go.Figure:
             plot.add_scatter(x=levels, y=held, name=plain(name), mode="lines")
     plot.add_scatter(x=[0, 1], y=[0, 1], name="Honest", mode="lines", line=GUIDE)
     return plot.update_layout(xaxis=SHARE, yaxis=SHARE)
+
+
+def calibration_by_sites(tracks: pd.DataFrame) -> go.Figure:
+    """The calibration of one run, and of its parts by the number of sites that heard."""
+    parts = {
+        f"{sites} site{'' if sites == '1' else 's'}": part
+        for sites, part in by_hearing_sites(tracks).items()
+    }
+    plot = calibration({"All": misses(tracks), **parts}).update_traces(line_width=1.3)
+    return plot.update_traces(line_width=3, selector={"name": "All"})
 
 
 def over_time(tracks: pd.DataFrame) -> go.Figure:
@@ -90,6 +117,14 @@ def latency(tracks: pd.DataFrame, backhaul_ms: float) -> go.Figure:
         line=GUIDE,
     )
     return plot.update_layout(yaxis_rangemode="tozero")
+
+
+def detecting_stations(tracks: pd.DataFrame) -> go.Figure:
+    """How often each number of stations detected a vehicle."""
+    shares = tracks["stations"].value_counts(normalize=True).sort_index()
+    plot = figure("Stations that detect a vehicle", "Detecting stations", "Share of positions")
+    plot.add_bar(x=shares.index, y=shares, hovertemplate="%{x}: %{y:.1%}<extra></extra>")
+    return plot.update_layout(yaxis_tickformat=".0%")
 
 
 def protection(tracks: pd.DataFrame) -> go.Figure:

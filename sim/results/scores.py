@@ -2,14 +2,27 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from pydantic import BeforeValidator, ValidationInfo
 
 Floats = NDArray[np.float64]
 
 MOVING_MPS = 0.5  # slower vehicles count as standing
+
+
+def _null_error(value: object, info: ValidationInfo) -> object:
+    if value is not None:
+        return value
+    return math.nan if info.data.get("positions") == 0 else math.inf
+
+
+# JSON has neither infinity nor NaN. These say which of them a stored null stands for.
+ErrorM = Annotated[float, BeforeValidator(_null_error)]
+Figure = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
 
 
 @dataclass(frozen=True)
@@ -17,13 +30,13 @@ class Scores:
     """The figures of some positions. One that has no position to go by is NaN."""
 
     positions: int
-    p50_m: float
-    p95_m: float
-    under_1m: float
-    availability: float
-    coverage_50: float
-    coverage_95: float
-    log_likelihood: float  # mean log density of the truth under an estimate, in metres
+    p50_m: ErrorM
+    p95_m: ErrorM
+    under_1m: Figure
+    availability: Figure
+    coverage_50: Figure
+    coverage_95: Figure
+    log_likelihood: Figure  # mean log density of the truth under an estimate, in metres
 
 
 @dataclass(frozen=True)

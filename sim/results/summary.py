@@ -1,14 +1,27 @@
 """The figures of one run. The classes have the shape and names of `summary.json`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import JsonValue
 
+from scenarios.world import World
 from sim.files.scenario import Scenario
 from sim.results.machine import Hardware, hardware, versions
 from sim.results.record import Record
-from sim.results.scores import MOVING_MPS, Scores, by_hearing_sites, mean, misses, quantile
+from sim.results.scores import (
+    MOVING_MPS,
+    ErrorM,
+    Figure,
+    Scores,
+    by_hearing_sites,
+    mean,
+    misses,
+    quantile,
+)
 
+FORMAT_VERSION = 1
 PAPER_BUDGET_MS = 5.0
 
 
@@ -16,26 +29,26 @@ PAPER_BUDGET_MS = 5.0
 class Error:
     """Horizontal, over all positions."""
 
-    p50: float
-    p95: float
-    p99: float
-    mean: float
+    p50: ErrorM
+    p95: ErrorM
+    p99: ErrorM
+    mean: ErrorM
 
 
 @dataclass(frozen=True)
 class Latency:
     """Of the round that served a position."""
 
-    p50: float
-    p99: float
+    p50: Figure
+    p99: Figure
 
 
 @dataclass(frozen=True)
 class Protection:
     """The radius that an error should exceed at most 1% of the time."""
 
-    p50: float
-    exceeded: float  # share of the estimates
+    p50: Figure
+    exceeded: Figure  # share of the estimates
 
 
 @dataclass(frozen=True)
@@ -44,21 +57,23 @@ class Summary:
 
     format_version: int
     name: str
+    split: str
+    backend: str
     stations: int
     silent_stations: tuple[int, ...]
     vehicles: int
     positions: int
     rounds: int
     error_m: Error
-    under_1m: float
-    availability: float
-    coverage_50: float
-    coverage_95: float
-    log_likelihood: float
+    under_1m: Figure
+    availability: Figure
+    coverage_50: Figure
+    coverage_95: Figure
+    log_likelihood: Figure
     protection_m: Protection
     moving: Scores
     two_or_more_sites: Scores
-    two_or_more_sites_share: float
+    two_or_more_sites_share: Figure
     by_hearing_sites: dict[str, Scores]
     latency_ms: Latency
     backhaul_delay_ms: float
@@ -66,13 +81,14 @@ class Summary:
     messages: int
     bytes: int
     dropped: dict[str, int]
+    notes: tuple[str, ...]
     seed: int
-    settings: Scenario
+    settings: dict[str, JsonValue]  # not a Scenario: a later release may have other keys
     versions: dict[str, str]
     hardware: Hardware
 
 
-def summarise(record: Record, scenario: Scenario) -> Summary:
+def summarise(record: Record, world: World, scenario: Scenario) -> Summary:
     """Score a replay."""
     tracks = record.tracks
     missed = misses(tracks)
@@ -82,14 +98,16 @@ def summarise(record: Record, scenario: Scenario) -> Summary:
     shared = tracks["sites"].to_numpy() >= 2
     latency_ms = tracks["latency_ms"].dropna()
     latency = Latency(quantile(latency_ms, 0.5), quantile(latency_ms, 0.99))
-    # Priors and likelihoods cross the backhaul side by side, once, and nobody outwaits the deadline.
+    # Priors and likelihoods cross the backhaul side by side, once, and none outwaits the deadline.
     hop_ms = scenario.backhaul.delay_ms + scenario.backhaul.jitter_ms
     backhaul_ms = min(hop_ms, scenario.fusion.deadline_ms)
     return Summary(
-        format_version=1,
+        format_version=FORMAT_VERSION,
         name=scenario.name,
+        split=scenario.replay.split,
+        backend=scenario.cluster.backend,
         stations=record.stations,
-        silent_stations=record.silent_stations,
+        silent_stations=tuple(map(int, record.silent_stations)),
         vehicles=tracks["vehicle"].nunique(),
         positions=len(tracks),
         rounds=record.rounds,
@@ -112,8 +130,23 @@ def summarise(record: Record, scenario: Scenario) -> Summary:
         messages=record.messages,
         bytes=record.bytes,
         dropped=record.dropped,
+        notes=tuple(_notes(record, world)),
         seed=scenario.seed,
-        settings=scenario,
+        settings=scenario.model_dump(mode="json"),
         versions=versions(),
         hardware=hardware(),
     )
+
+
+def _notes(record: Record, world: World) -> Iterator[str]:
+    """What a reader should know about the world and the stations."""
+    yield from world.notes
+    if world.held_out_streets:
+        yield f"Streets left out of the survey: {', '.join(world.held_out_streets)}."
+    if record.silent_stations:
+        sites = world.sites
+        silent = ", ".join(
+            f"{each} (site {sites.names[sites.station_site[each]]}, {sites.bearing_deg[each]:.0f}°)"
+            for each in record.silent_stations
+        )
+        yield f"Stations that stayed silent, with too little survey to train on: {silent}."

@@ -1,10 +1,10 @@
 """A run's figures in words, the same in the terminal and in the report."""
 
 import math
+from collections.abc import Iterable
 
 import pandas as pd
 
-from scenarios.world import World
 from sim.results.page import cell_text, table_text
 from sim.results.summary import PAPER_BUDGET_MS, Summary
 
@@ -28,7 +28,7 @@ def count(number: int, noun: str) -> str:
 
 def extent(summary: Summary) -> str:
     """What was replayed."""
-    vehicles = count(summary.vehicles, f"{summary.settings.replay.split} vehicle")
+    vehicles = count(summary.vehicles, f"{summary.split} vehicle")
     return (
         f"{count(summary.stations, 'station')}, {vehicles}, "
         f"{count(summary.positions, 'position')}, {count(summary.rounds, 'round')}"
@@ -38,7 +38,7 @@ def extent(summary: Summary) -> str:
 def latency(summary: Summary) -> str:
     """The measured latency, and how it stands to the paper's budget."""
     measured, total = summary.latency_ms, summary.latency_with_backhaul_ms
-    local = summary.settings.cluster.backend == "local"
+    local = summary.backend == "local"
     return (
         f"Median {amount(measured.p50, 'ms')}, 99th percentile {amount(measured.p99, 'ms')}"
         f"{', in one process with no sockets' if local else ''}. "
@@ -57,19 +57,6 @@ def messages(summary: Summary) -> str:
     )
 
 
-def station_name(world: World, station: int) -> str:
-    """A station's number, site and bearing."""
-    site = world.sites.names[world.sites.station_site[station]]
-    return f"{station} (site {site}, {world.sites.bearing_deg[station]:.0f}°)"
-
-
-def notes(summary: Summary, world: World) -> list[str]:
-    """What a reader should know about the world and the stations."""
-    silent = ", ".join(station_name(world, station) for station in summary.silent_stations)
-    warning = f"Stations that stayed silent, with too little survey to train on: {silent}."
-    return [*world.notes, *([warning] if silent else [])]
-
-
 def hearing_table(summary: Summary) -> pd.DataFrame:
     """Error and coverage by the number of sites that heard."""
     columns = ["Sites hearing", "Positions", "Median", "95th pct.", "Within 1 m"]
@@ -82,6 +69,7 @@ def hearing_table(summary: Summary) -> pd.DataFrame:
             *map(percent, (part.under_1m, part.coverage_50, part.coverage_95)),
         )
         for sites, part in summary.by_hearing_sites.items()
+        if part.positions
     ]
     return pd.DataFrame(rows, columns=[*columns, "In 50% ellipse", "In 95% ellipse"])
 
@@ -118,7 +106,7 @@ def accuracy(summary: Summary) -> list[tuple[str, str]]:
     ]
 
 
-def summary_text(summary: Summary, world: World) -> str:
+def summary_text(summary: Summary) -> str:
     """The summary for a terminal."""
     facts = [*accuracy(summary), ("Latency", latency(summary)), ("Messages", messages(summary))]
     lines = [
@@ -127,8 +115,12 @@ def summary_text(summary: Summary, world: World) -> str:
         "",
         *table_text(hearing_table(summary)).splitlines(),
         "",
-        *(f"Note: {note}" for note in notes(summary, world)),
+        *(f"Note: {note}" for note in summary.notes),
     ]
-    text = "\n".join(lines)
-    # Names come from users' files, and a terminal obeys control characters.
+    return terminal_text(lines)
+
+
+def terminal_text(lines: Iterable[str]) -> str:
+    """Join the lines. Names come from users' files, and a terminal obeys control characters."""
+    text = "\n".join(lines).rstrip()
     return "".join(each if each.isprintable() or each == "\n" else " " for each in text)

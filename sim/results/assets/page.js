@@ -5,7 +5,11 @@ const PLOT_CONFIG = {
   modeBarButtons: [["toImage", "zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]],
 };
 
+// What a page's own scripts are still drawing. It stands above the plots, so it goes first.
+const PENDING = [];
+
 addEventListener("DOMContentLoaded", async () => {
+  await Promise.all(PENDING.map((work) => work.catch(reportError)));
   for (const source of document.querySelectorAll(".plot > script")) {
     // The top of the page shows and responds while the rest is drawn.
     await new Promise((resume) => setTimeout(resume));
