@@ -53,12 +53,14 @@ def grid_metadata(grid: Grid) -> dict[str, str]:
     return {name: str(value) for name, value in asdict(grid).items()}
 
 
-def export_student(module: nn.Module, grid: Grid) -> bytes:
+def export_student(module: nn.Module, grid: Grid, label: str = "") -> bytes:
     """A student's file, from a module on the CPU.
 
     The module takes ADCPMs [vehicle, beam, tap] and returns the mean [vehicle, 3] and the
-    aleatoric and epistemic covariances [vehicle, 3, 3], in metres.
+    aleatoric and epistemic covariances [vehicle, 3, 3], in metres. `label` says how it was
+    trained, for whoever compares it.
     """
     example = torch.ones(2, grid.beams, grid.taps)
     outputs = ["mean", "aleatoric", "epistemic"]
-    return export(module, [example], ["adcpm"], outputs, grid_metadata(grid))
+    metadata = grid_metadata(grid) | ({"label": label} if label else {})
+    return export(module, [example], ["adcpm"], outputs, metadata)

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from bnn.models.autoencoder_settings import AutoencoderSettings
+from bnn.models.autoencoder_settings import AutoencoderSettings, TcnSettings
 
 
 class ModelSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -12,6 +12,7 @@ class ModelSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False)
         "bbk", description="`bbk`, `autoencoder`, `module:object`, or a folder or file of ONNX."
     )
     autoencoder: AutoencoderSettings = AutoencoderSettings()
+    tcn: TcnSettings = TcnSettings()
 
 
 class TrainingSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

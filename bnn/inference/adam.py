@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 WARM_UP = 0.05  # share of the steps
+
+T = TypeVar("T")
 
 
 def minibatches(size: int, batch: int, seed: int) -> Iterator[Tensor]:
@@ -27,8 +30,8 @@ def rate_factor(step: int, steps: int) -> float:
 
 def minimise(
     parameters: Iterable[Tensor],
-    loss: Callable[[Tensor], Tensor],
-    batches: Iterator[Tensor],
+    loss: Callable[[T], Tensor],
+    batches: Iterator[T],
     *,
     steps: int,
     learning_rate: float,

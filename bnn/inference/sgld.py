@@ -107,6 +107,22 @@ def fisher_preconditioner(
     return [1 / total for total in precision]
 
 
+def stable_step(state: State, batches: Iterator[Tensor], steps: int = 32) -> float:
+    """A step for a chain near a mode: an eighth of that at which its stiffest direction diverges.
+
+    That direction's curvature is the largest eigenvalue of the preconditioned Fisher matrix, here
+    from a few minibatches' gradients. Few gradients overstate it, which errs on the safe side.
+    """
+    whitened = []
+    for rows in islice(batches, steps):
+        gradients = _gradients(state.parameters, state.log_likelihood, rows)
+        parts = [g * p.sqrt() for g, p in zip(gradients, state.preconditioner, strict=True)]
+        flat = torch.cat([part.flatten() for part in parts]).nan_to_num(0, 0, 0)
+        whitened.append(flat * math.sqrt(state.size / len(rows) / steps))
+    matrix = torch.stack(whitened)
+    return 0.5 / (1 + float(torch.linalg.eigvalsh(matrix @ matrix.T)[-1]))
+
+
 def _gradients(
     parameters: list[Tensor], log_likelihood: LogLikelihood, rows: Tensor
 ) -> tuple[Tensor, ...]:

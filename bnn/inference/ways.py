@@ -1,0 +1,65 @@
+"""Every way to get uncertainty, on any network.
+
+    fitted = Predictor(body, features, data.targets)
+    fit(fitted, data, budget)
+    network = WAYS["bbk"](fitted, data, budget)   # inputs -> mean, aleatoric, epistemic
+
+A way leaves the fit as it was, so that all can start from the same one.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from torch import Tensor, nn
+
+from bnn.inference import variational
+from bnn.inference.adam import minibatches, minimise
+from bnn.inference.predictor import Budget, Data, Predictor
+from bnn.inference.teaching import TEACHINGS, Lesson, Teaching, teacher
+
+Way = Callable[[Predictor, Data, Budget], nn.Module]
+
+
+def fit(network: Predictor, data: Data, budget: Budget) -> None:
+    """Maximise the likelihood, in place. It also spares SGLD a long burn-in."""
+
+    def loss(rows: Tensor) -> Tensor:
+        return -network.log_likelihood(data.inputs[rows], data.targets[rows]).mean()
+
+    network.train()
+    minimise(
+        network.weights(),
+        loss,
+        minibatches(len(data.inputs), budget.batch, budget.seed),
+        steps=budget.steps,
+        learning_rate=budget.learning_rate,
+        max_gradient=1.0,
+    )
+    network.eval()
+
+
+def distil(teaching: Teaching, fitted: Predictor, data: Data, budget: Budget) -> Predictor:
+    """A student that answers in one pass (equation 18, by Adam)."""
+    student, lessons = teaching.begin(fitted, data, budget)
+
+    def loss(lesson: Lesson) -> Tensor:
+        return teaching.loss(student(data.unlabelled[lesson.rows]), lesson.teacher).mean()
+
+    minimise(
+        student.parameters(),
+        loss,
+        lessons,
+        steps=budget.student_steps,
+        learning_rate=budget.student_learning_rate,
+        max_gradient=1.0,
+    )
+    return student
+
+
+WAYS: dict[str, Way] = {
+    "likelihood": lambda fitted, data, budget: fitted,
+    "sgld": teacher,
+    **{name: partial(distil, teaching) for name, teaching in TEACHINGS.items()},
+    "dropout": variational.dropout,
+    "backprop": variational.backprop,
+}

@@ -1,0 +1,79 @@
+"""An encoder of whole snapshots under a positioning module, for one station or shared by many."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from bnn.export import export_student
+from bnn.inference.gaussian import Moments
+from bnn.models.examples import Examples, to_levels
+from bnn.runtime.grid import Grid
+
+LEVEL_SCALE = 80.0  # 40 dB, so that a usual peak is about 1
+
+
+class Locator(nn.Module):
+    """`encoder(image, station)` gives features, and `head` turns them into `Moments`.
+
+    The head places a vehicle relative to its station's centre, [station, east north up].
+    """
+
+    centres_m: Tensor
+
+    def __init__(self, encoder: nn.Module, head: nn.Module, centres_m: Tensor) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+        self.register_buffer("centres_m", centres_m)
+
+    def forward(self, levels: Tensor, station: Tensor) -> Moments:
+        mean, aleatoric, epistemic = self.head(self.encoder(to_image(levels), station))
+        return Moments(mean + self.centres_m[station], aleatoric, epistemic)
+
+
+class _AtStation(nn.Module):
+    def __init__(self, locator: Locator, station: int) -> None:
+        super().__init__()
+        self.locator, self.station = locator, torch.tensor([station])
+
+    def forward(self, adcpm: Tensor) -> Moments:
+        moments: Moments = self.locator(to_levels(adcpm), self.station)
+        return moments
+
+
+def to_image(levels: Tensor) -> Tensor:
+    """What an encoder reads, and a decoder gives back."""
+    return levels.float() / LEVEL_SCALE
+
+
+def student_file(locator: Locator, grid: Grid, station: int, label: str) -> bytes:
+    """One station's student as ONNX. The locator moves to the CPU."""
+    return export_student(_AtStation(locator.cpu(), station), grid, label)
+
+
+def student_files(
+    locator: Locator, grid: Grid, examples: Examples, label: str
+) -> list[bytes | None]:
+    """A student for each station that the examples cover, labelled with what it learned on."""
+    device = examples.station.device
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "a CPU"
+    label = f"{label} from {len(examples):,} snapshots, on {hardware}"
+    heard = set(examples.station.unique().tolist())
+    return [
+        student_file(locator, grid, station, label) if station in heard else None
+        for station in range(len(locator.centres_m))
+    ]
+
+
+def half_precision(image: Tensor) -> torch.autocast:
+    """For convolutions, which a GPU runs several times faster so. Positions need all of float32."""
+    return torch.autocast(image.device.type, torch.bfloat16, enabled=image.is_cuda)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Draw first weights on the CPU from the seed, and leave torch's own generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
