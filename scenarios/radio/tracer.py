@@ -15,6 +15,7 @@ import numpy as np
 import sionna.rt as rt
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
+from sionna.rt.constants import InteractionType
 from sionna.rt.path_solvers.field_calculator import FieldCalculator
 from sionna.rt.path_solvers.image_method import ImageMethod
 from sionna.rt.path_solvers.sb_candidate_generator import SBCandidateGenerator
@@ -23,15 +24,17 @@ from scenarios.city.mesh import Mesh
 from scenarios.errors import InputError
 from scenarios.radio.rays import LIGHT_MPS, Rays, starts
 from scenarios.radio.settings import TracingSettings
+from scenarios.radio.unfolding import Unfolded, unfold
 
 SCOUT_SPACING_M = 8.0
-SCOUTS_EACH = 2
+SCOUTS_EACH = 4
+SCOUT_RANGE_M = 14.0
 # Sionna drops candidates whose hashes collide, so its table stays far larger than what it holds.
 SCOUTS_A_CALL = 16
 CANDIDATES_A_SAMPLE = 1
 CHAINS_A_CALL = 500_000
 # Paths this far below a link's strongest vanish under its sidelobes.
-DYNAMIC_RANGE_DB = 50.0
+DYNAMIC_RANGE_DB = 45.0
 # Metres of material: thick enough that a wall's far side adds no echo.
 THICKNESS_M = 1.0
 
@@ -74,7 +77,7 @@ def trace(
     paths = np.empty((0, 11))
     if len(targets_m):
         solver = _Solver(make_scene(meshes, carrier_hz), site_m, targets_m, settings)
-        paths = np.concatenate([solver.solve(chains) for chains in solver.candidates()])
+        paths = np.concatenate([solver.solve(chains) for chains in solver.candidates(reach_m)])
     rays = _tidy(paths[paths[:, 1] * LIGHT_MPS < reach_m], len(targets_m) + 1, carrier_hz)
     rows = np.full(len(positions_m), len(targets_m))  # the extra, empty link
     rows[near] = target
@@ -93,37 +96,61 @@ class _Solver:
     ) -> None:
         self.scene, self.targets_m, self.settings = scene, targets_m, settings
         self.site, self.targets = _points(site_m[None]), _points(targets_m)
-        self.generate = SBCandidateGenerator()
+        self.site_m, self.generate = site_m, SBCandidateGenerator()
+        self.normals = {
+            each.object_id: _face_normals(each.mi_mesh) for each in scene.objects.values()
+        }
 
-    def candidates(self) -> Iterator[Any]:
+    def candidates(self, reach_m: float) -> Iterator[Any]:
         """Buffers of chains, each chain paired with a target: the direct paths, then the rest."""
         yield self._shoot(self.targets, depth=0, room=len(self.targets_m))
         if self.settings.depth == 0:
             return
         scouts_m = _scouts(self.targets_m)
         _, nearest = KDTree(scouts_m).query(
-            self.targets_m, list(range(1, SCOUTS_EACH + 1)), distance_upper_bound=SCOUT_SPACING_M
+            self.targets_m, list(range(1, SCOUTS_EACH + 1)), distance_upper_bound=SCOUT_RANGE_M
         )
         room = SCOUTS_A_CALL * CANDIDATES_A_SAMPLE * self.settings.samples
+        tried = np.empty(0, np.int64)
         for first in range(0, len(scouts_m), SCOUTS_A_CALL):
             scouts = _points(scouts_m[first : first + SCOUTS_A_CALL])
             found = self._shoot(scouts, self.settings.depth, room)
             if found.buffer_size == 0:
                 continue
-            scout = first + found.target_indices.numpy()
+            scout, unfolded = first + found.target_indices.numpy(), self._unfold(found)
+            every = np.arange(len(scout))
+            hopeful = unfolded.may_reach(every, scouts_m[scout], reach_m, SCOUT_RANGE_M)
             pairs = [
-                np.meshgrid(np.flatnonzero(scout == each), np.nonzero(nearest == each)[0])
+                np.meshgrid(every[hopeful & (scout == each)], np.nonzero(nearest == each)[0])
                 for each in np.unique(scout)
             ]
-            chain, target = np.hstack([np.reshape(pair, (2, -1)) for pair in pairs], dtype=np.int32)
-            for at in range(0, len(chain), CHAINS_A_CALL):
-                part = slice(at, at + CHAINS_A_CALL)
+            chain, target = np.hstack([np.reshape(pair, (2, -1)) for pair in pairs])
+            tries, once = np.unique(unfolded.identity()[chain] + target, return_index=True)
+            once, tried = once[~np.isin(tries, tried, assume_unique=True)], tries
+            once = once[unfolded.may_reach(chain[once], self.targets_m[target[once]], reach_m, 0.01)]
+            for at in range(0, len(once), CHAINS_A_CALL):
+                part = np.sort(once[at : at + CHAINS_A_CALL])
                 chains = found.gather(mi.UInt(chain[part].astype(np.uint32)))
                 rows = dr.arange(mi.UInt, chains.buffer_size)
                 dr.scatter(chains.target_indices, mi.UInt(target[part].astype(np.uint32)), rows)
                 chains.schedule()
                 dr.eval()
                 yield chains
+
+    def _unfold(self, found: Any) -> Unfolded:
+        kinds = found.interaction_types.numpy()
+        axes = (found.vertices_x, found.vertices_y, found.vertices_z)
+        points_m = np.stack([axis.numpy() for axis in axes], axis=-1, dtype=np.float64)
+        normals = np.zeros_like(points_m)
+        shapes, faces = found.shapes.numpy(), found.primitives.numpy()
+        for shape, face_normals in self.normals.items():
+            reflects = (kinds == InteractionType.SPECULAR) & (shapes == shape)
+            normals[reflects] = face_normals[faces[reflects]]
+        edges = np.zeros((len(kinds), 7))
+        if self.settings.diffraction:
+            wedges = found.diffracting_wedges
+            edges[:] = np.vstack([wedges.o.numpy(), wedges.e_hat.numpy(), wedges.length.numpy()]).T
+        return unfold(self.site_m, points_m, normals, kinds == InteractionType.DIFFRACTION, edges)
 
     def solve(self, chains: Any) -> NDArray[np.float64]:
         """The chains that are real paths: [path, (target, delay, direct, gain, two directions)]."""
@@ -180,6 +207,13 @@ def _points(positions_m: NDArray[np.float64]) -> Any:
     points = mi.Point3f(np.ascontiguousarray(positions_m.T, np.float32))
     dr.make_opaque(points)  # or each new value compiles a new kernel
     return points
+
+
+def _face_normals(mesh: Any) -> NDArray[np.float64]:
+    vertices_m = mesh.vertex_positions_buffer().numpy().reshape(-1, 3).astype(np.float64)
+    a, b, c = vertices_m[mesh.faces_buffer().numpy().reshape(-1, 3).T]
+    normals = np.cross(b - a, c - a)
+    return np.asarray(normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30))
 
 
 def _scouts(targets_m: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -87,6 +87,13 @@ class Cache:
             raise InputError(f"{path} was stored by a newer bbk-sim: upgrade, or delete it.")
         return arrays
 
+    def require(self, stage: str, key: str) -> Arrays:
+        """Arrays that have been stored."""
+        arrays = self.load(stage, key)
+        if arrays is None:
+            raise InputError(f"{self.folder}: the cache was emptied during the run. Run it again.")
+        return arrays
+
     def store(self, stage: str, key: str, arrays: Arrays) -> None:
         """Keep the arrays. Two runs may store the same key at once."""
         buffer = io.BytesIO()
