@@ -11,6 +11,7 @@ MAX_SITES = 500
 Latitude = Annotated[float, Field(ge=-85, le=85)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Bearing = Annotated[float, Field(ge=-360, le=360)]
+Metres = Annotated[float, Field(ge=-2 * MAX_RADIUS_M, le=2 * MAX_RADIUS_M)]
 
 
 class CitySettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -23,6 +24,11 @@ class CitySettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     rays: Path | None = Field(
         None, description="A Wireless InSite study or a folder of ray tables, in place of tracing."
+    )
+    origin: tuple[Latitude, Longitude] | None = Field(
+        None,
+        description="Where on the globe a Sionna scene or imported rays have x = y = 0, with y to "
+        "the north. By default their x and y are the road network's.",
     )
     default_height_m: float = Field(
         15.0, gt=0, le=1000, description="Of a building with neither a height nor levels."
@@ -53,6 +59,9 @@ class SiteSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A hexagonal grid of sites, or a table of real ones."""
 
     table: Path | None = Field(None, description="A CSV of sites, in place of the grid.")
+    nearest: int | None = Field(
+        None, ge=1, description="Of a table's or a study's sites, only so many, nearest the centre."
+    )
     count: int = Field(
         19,
         ge=1,
@@ -60,6 +69,9 @@ class SiteSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         description="Sites of the grid, nearest the centre first. 7, 19, 37 and 61 fill rings.",
     )
     spacing_m: float = Field(200.0, ge=10, le=3000, description="Between the grid's neighbours.")
+    offset_m: tuple[Metres, Metres] = Field(
+        (0.0, 0.0), description="East and north, from the area's centre to the grid's first site."
+    )
     height_m: float = Field(25.0, gt=0, le=1000, description="Above ground, where none is given.")
     bearings_deg: tuple[Bearing, ...] = Field(
         (60.0, 180.0, 300.0),
@@ -101,6 +113,7 @@ class TrafficSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
         125, ge=5, le=3600, description="Time in the area of each calibration and test vehicle."
     )
     max_speed_kmh: float = Field(34.0, ge=5, le=200, description="Of the traffic made here.")
+    left_hand: bool = Field(False, description="Whether OpenStreetMap's roads drive on the left.")
     antenna_height_m: float = Field(1.5, gt=0, le=10, description="Of a vehicle's antenna.")
     wander_m: float = Field(
         0.35, ge=0, le=3, description="Sigma of a vehicle's smooth drift from its lane's centre."
@@ -109,6 +122,15 @@ class TrafficSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
         1.0, gt=0, le=1, description="The share of the survey's vehicles that training may use."
     )
     held_out_streets: int = Field(0, ge=0, description="Streets left out of the survey.")
+    extra_positions: int = Field(
+        0, ge=0, le=100_000, description="Positions added to the survey, on the streets."
+    )
+    extra_near_m: tuple[tuple[Metres, Metres], ...] = Field(
+        (),
+        max_length=1000,
+        description="The places, east and north of the centre, that the extra positions lie "
+        "nearest to. By default they lie at random.",
+    )
     test_offset_m: float = Field(
         0.0, ge=-10, le=10, description="Test vehicles drive this far to the right of their lane."
     )

@@ -9,7 +9,8 @@ import shapely
 from numpy.typing import NDArray
 from shapely import Geometry, Polygon
 
-from scenarios.city.frame import Coordinates, Origin
+from scenarios.city.frame import Coordinates, Origin, Points
+from scenarios.city.mesh import Mesh
 from scenarios.settings import CitySettings
 
 MAX_BUILDINGS = 300_000
@@ -39,6 +40,9 @@ class Map:
     outlines: tuple[Outline, ...]
     coordinates: Coordinates | None  # None where they are the road network's
     broken: int = 0  # buildings whose outline does not close
+    roads: tuple[Points, ...] = ()  # centre lines, where the map has them
+    meshes: tuple[Mesh, ...] = ()  # a 3-D scene's own surfaces, of which outlines are the roofs
+    has_ground: bool = False  # among the meshes
 
     def height_sources(self) -> tuple[int, int, int]:
         """How many heights come from a height, from levels, and from the default."""

@@ -17,7 +17,8 @@ def hexagonal_sites(settings: SiteSettings) -> Sites:
     bearing_deg = np.round(np.degrees(np.arctan2(*xy.T)), 6) % 360
     nearest = np.lexsort((bearing_deg, north**2 + north * slant + slant**2))[: settings.count]
     height_m = np.full(settings.count, settings.height_m)
-    position_m = np.round(np.column_stack([xy[nearest] * settings.spacing_m, height_m]), 3) + 0.0
+    xy_m = xy[nearest] * settings.spacing_m + settings.offset_m
+    position_m = np.round(np.column_stack([xy_m, height_m]), 3) + 0.0
     return sectored(tuple(f"site {n}" for n in range(settings.count)), position_m, settings)
 
 
