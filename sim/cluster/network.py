@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from sim.cluster.members import Links, Members
 from sim.cluster.pool import Pool
 from sim.files.progress import note
 from sim.files.scenario import Scenario
+
+if TYPE_CHECKING:
+    from sim.cluster.crew import Crew
 
 FORGET_AFTER_S = 60.0  # past `fusion.max_coast_s`, so that only the tracker decides what expires
 
@@ -49,15 +53,24 @@ class Network:
     The counts are of messages between stations, and are complete once the network is closed.
     """
 
-    def __init__(self, links: Links, posts: Sequence[Post], scenario: Scenario) -> None:
+    def __init__(
+        self, links: Links, codec: Codec, posts: Sequence[Post], scenario: Scenario
+    ) -> None:
         self._links, self._seed = links, scenario.seed
-        self._codec = Codec(posts[0].run)
+        self._codec = codec
         self._control = Control(scenario.fusion.topology, posts[0].keep_s)
         self._kills = deque(scenario.faults.kills)
         self._members = Members(
             links, self._codec, scenario.cluster.timeout_s, scenario.faults.down_s
         )
         self._members.greet(len(posts))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error is None:
+            self._members.collect_counts(self.live)
 
     @property
     def messages(self) -> int:
@@ -104,10 +117,6 @@ class Network:
         latency_ms = 1e3 * (time.perf_counter() - started) if parts else float("nan")
 
         return self._settle(step.time_s, duties, reports, latency_ms)
-
-    def finish(self) -> None:
-        """Complete the counts."""
-        self._members.collect_counts(self.live)
 
     def _brief(self, step: Round, parts: Mapping[int, list[Duty]]) -> None:
         members = self._members
@@ -179,17 +188,29 @@ def open_network(
     check_faults(scenario, len(equipment))
     if scenario.backhaul.delay_ms > scenario.fusion.deadline_ms:
         note("backhaul.delay_ms is past fusion.deadline_ms: every station will track alone.")
-    posts = station_posts(station_site, scenario)
     with contextlib.ExitStack() as stack:
-        links: Links
         if pool.settings.backend == "local":
-            links = LocalLinks(equipment, posts)
+            posts = station_posts(station_site, scenario)
+            network = Network(LocalLinks(equipment, posts), Codec(posts[0].run), posts, scenario)
+            yield stack.enter_context(network)
         else:
             from sim.cluster.crew import open_crew
-            from sim.cluster.remote import open_links
 
             crew = stack.enter_context(open_crew(pool, equipment, station_site))
-            links = stack.enter_context(open_links(crew, posts))
-        network = Network(links, posts, scenario)
+            yield stack.enter_context(crew_network(crew, station_site, scenario))
+
+
+@contextlib.contextmanager
+def crew_network(
+    crew: "Crew", station_site: Sequence[int], scenario: Scenario
+) -> Iterator[Network]:
+    """A new network, with no tracks, on actors that are already up."""
+    from sim.cluster.remote import open_links
+
+    posts = station_posts(station_site, scenario)
+    codec = Codec(posts[0].run)
+    with (
+        open_links(crew, posts, codec.dropped) as links,
+        Network(links, codec, posts, scenario) as network,
+    ):
         yield network
-        network.finish()

@@ -26,6 +26,7 @@ class Pool:
         self.address = address
         self._stack = stack
         self._jobs: Jobs | None = None
+        self.is_private = False  # whether it has started a cluster of its own
 
     def map(
         self, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], gpus: float = 0
@@ -67,6 +68,7 @@ class Pool:
             address = self._stack.enter_context(private_ray.private_cluster(self.settings.workers))
             self._stack.callback(ray.shutdown)
             private_ray.connect(address, {})
+            self.is_private = True
         else:
             self._stack.callback(ray.shutdown)
             hosts.join(self.address, self.settings.timeout_s)

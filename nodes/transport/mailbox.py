@@ -1,0 +1,98 @@
+"""One PULL socket to receive on, and one PUSH socket for each peer. A send never blocks."""
+
+import contextlib
+import functools
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import zmq
+import zmq.backend
+
+from nodes.protocol.messages import MAX_BYTES, Peer
+from nodes.protocol.station import Snapshots
+from nodes.transport.wiring import Socket, Wiring
+
+# Past this, ZeroMQ hangs up on the sender unread. Smaller oversized messages are counted.
+MAX_FRAME_BYTES = 4 * MAX_BYTES
+
+# Plain integers and pyzmq's compiled send: its enums and Python wrapper double a send's cost.
+_NOW, _NOW_AND_MORE, _MORE = int(zmq.DONTWAIT), int(zmq.DONTWAIT | zmq.SNDMORE), zmq.RCVMORE
+_send = zmq.backend.Socket.send
+
+
+class Mailbox:
+    """Make one with `open_mailbox`. `receive()` gives the next message, or raises `zmq.Again`."""
+
+    def __init__(self, inbox: Socket, endpoint: str, wiring: Wiring, dropped: Counter[str]) -> None:
+        self.endpoint = endpoint
+        self.receive = functools.partial(inbox.recv, 0)
+        self._inbox, self._wiring, self._dropped = inbox, wiring, dropped
+        self._peers: dict[int, Peer] = {}
+        self._outboxes: dict[int, Socket] = {}
+
+    def connect(self, peers: Iterable[Peer], patience_s: float) -> list[Peer]:
+        """Connect to the peers that are new, and return those of them that did not answer."""
+        new = [peer for peer in peers if self._peers.get(peer.station) != peer]
+        for peer in new:
+            if old := self._outboxes.get(peer.station):
+                old.close()
+            outbox = self._outboxes[peer.station] = self._inbox.context.socket(zmq.PUSH)
+            outbox.immediate = True  # writable only once the handshake is done
+            self._wiring.connect(outbox, peer.endpoint)
+            self._peers[peer.station] = peer
+        deadline = time.monotonic() + patience_s
+        return [peer for peer in new if not self._writable(peer.station, deadline)]
+
+    def send(self, receivers: Iterable[int], data: bytes, flags: int = _NOW) -> None:
+        """Send to each. Where there is no connection, or no room, the message is dropped."""
+        outboxes = self._outboxes
+        for receiver in receivers:
+            try:
+                _send(outboxes[receiver], data, flags)
+            except (zmq.Again, KeyError):
+                self._dropped["unsent"] += flags == _NOW
+
+    def deliver(self, receiver: int, data: bytes, snapshots: Snapshots) -> None:
+        """Send a message with a further frame for each snapshot."""
+        *frames, last = data, *snapshots
+        for frame in frames:
+            self.send((receiver,), frame, _NOW_AND_MORE)
+        self.send((receiver,), last)
+
+    def snapshots(self, shape: tuple[int, ...]) -> Snapshots | None:
+        """The frames that follow the last message, unless they are not of this shape."""
+        frames = []
+        while self._inbox.get(_MORE):
+            frames.append(self._inbox.recv(copy=False))
+        try:
+            vehicles, beams, taps = shape
+            joined = bytearray().join(frames)
+            return np.frombuffer(joined, np.float32).reshape(vehicles, beams, taps)
+        except ValueError:
+            self._dropped["malformed"] += 1
+            return None
+
+    def _writable(self, station: int, deadline: float) -> bool:
+        left_ms = int(1000 * max(0.0, deadline - time.monotonic()))
+        return bool(self._outboxes[station].poll(left_ms, zmq.POLLOUT))
+
+
+@contextlib.contextmanager
+def open_mailbox(
+    wiring: Wiring, host: str, dropped: Counter[str], silence_ms: int = -1
+) -> Iterator[Mailbox]:
+    """Listen until the block ends. A receive gives up after `silence_ms`; by default, never."""
+    context: zmq.Context[Socket] = zmq.Context()
+    context.max_sockets = context.get(zmq.SOCKET_LIMIT)  # the driver has one for each station
+    context.linger = 0
+    try:
+        inbox = context.socket(zmq.PULL)
+        inbox.maxmsgsize = MAX_FRAME_BYTES
+        inbox.rcvtimeo = silence_ms
+        inbox.backlog = 1024
+        with wiring.listen(inbox, host, dropped) as endpoint:
+            yield Mailbox(inbox, endpoint, wiring, dropped)
+    finally:
+        context.destroy()

@@ -1,0 +1,63 @@
+"""The stations' processes: a Ray actor for each, a site's sectors on one host."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from nodes.tracking.interface import Equipment
+from nodes.transport.actor import StationActor
+from nodes.transport.wiring import Curve, Folder, Wiring
+from sim.cluster.hosts import live_hosts
+from sim.cluster.pool import Pool
+from sim.cluster.shipping import ship
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Actors that can serve one run after another."""
+
+    actors: list[Any]
+    wiring: Wiring
+    timeout_s: float
+
+
+def spread(station_site: Sequence[int], hosts: int) -> list[int]:
+    """Each station's host. Sites take turns, so that neighbours' work is shared out too."""
+    turn = {site: index % hosts for index, site in enumerate(sorted(set(station_site)))}
+    return [turn[site] for site in station_site]
+
+
+@contextlib.contextmanager
+def open_crew(
+    pool: Pool,
+    equipment: Sequence[Equipment],
+    station_site: Sequence[int],
+    kind: type[StationActor] = StationActor,
+) -> Iterator[Crew]:
+    """Start the actors, and end them with the block."""
+    pool.start().release_workers()
+    nodes, settings = list(live_hosts()), pool.settings
+    # No core is reserved, or 57 would never fit. The driver decides when restarts are too many.
+    actor: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=0)(kind)
+    with contextlib.ExitStack() as stack:
+        wiring: Wiring
+        if pool.is_private:
+            folder = tempfile.TemporaryDirectory(
+                prefix="bbk-", dir=os.environ.get("RAY_TMPDIR", "/tmp"), ignore_cleanup_errors=True
+            )
+            wiring = Folder(stack.enter_context(folder))
+        else:
+            wiring = Curve(settings.interface, settings.ports)
+        actors = []
+        for each, host in zip(equipment, spread(station_site, len(nodes)), strict=True):
+            # Soft, so that the stations of a lost node start again on another.
+            there = NodeAffinitySchedulingStrategy(nodes[host], soft=True)
+            actors.append(actor.options(scheduling_strategy=there).remote(ship(each)))
+            stack.callback(ray.kill, actors[-1])
+        yield Crew(actors, wiring, settings.timeout_s)
