@@ -32,14 +32,13 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 
 
 def read_csv(path: Path, text_columns: Collection[str]) -> pd.DataFrame:
-    """A table that `csv_bytes` wrote, to the bit. Names such as `007` and `NA` stay text."""
+    """A table that `csv_bytes` wrote. Names such as `007` and `NA` stay text."""
     converters = dict.fromkeys(text_columns, functools.partial(re.compile(f"^'{_FORMULA}").sub, ""))
     return pd.read_csv(
         path,
         converters=converters,
         keep_default_na=False,
         na_values={name: [""] for name in pd.read_csv(path, nrows=0) if name not in text_columns},
-        float_precision="round_trip",
     )
 
 

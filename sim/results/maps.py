@@ -17,12 +17,17 @@ MAX_CELLS = 1500
 MAX_CORNERS = 40_000  # of the buildings on one map
 # From good to bad, and readable without telling red from green.
 SCALE = ("#1d4e9e", "#2a9bb5", "#8fcb9b", "#f5c542", "#ee7423", "#b3123c")
-ERROR_RANGE_M = (0.01, 3.0)
 
 
 def outlines(world: World) -> NDArray[np.object_]:
     """The footprints as they are drawn: to 0.2 m, with courtyards wound the other way."""
     return shapely.orient_polygons(shapely.simplify(np.array(world.footprints, object), 0.2))
+
+
+def error_range_m(tracks: pd.DataFrame) -> tuple[float, float]:
+    """The ends of the colour scale: 1 cm to 3 m, or ten times that for a median of metres."""
+    error_m = errors_m(tracks)
+    return (0.1, 30.0) if quantile(error_m[np.isfinite(error_m)], 0.5) > 0.6 else (0.01, 3.0)
 
 
 def street_errors(tracks: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +44,7 @@ def error_by_street(world: World, tracks: pd.DataFrame) -> go.Figure:
     error_m = street.map(street_errors(tracks)["p50_m"]).fillna(own_m)
     labels = [f"{plain(n)} {cell_text(m)} m" for n, m in zip(street, error_m, strict=True)]
     plot = base_map("Median error, street by street", world, cells)
-    return _dots(plot, cells, error_m, labels, "m", ERROR_RANGE_M)
+    return _dots(plot, cells, error_m, labels, "m", error_range_m(tracks))
 
 
 def survey_density(world: World) -> go.Figure:
@@ -85,15 +90,16 @@ def track_lines(tracks: pd.DataFrame) -> go.Figure:
 
 
 def base_map(title: str, world: World, points_m: Floats) -> go.Figure:
-    """The buildings and the sites, framed around the survey and [point, east north]."""
-    shown_m = np.vstack([points_m, world.campaign.position_m[:, :2]])
+    """The buildings and the sites, framed around the drives and [point, east north]."""
+    drives = (world.campaign, world.calibration, world.test)
+    shown_m = np.vstack([points_m, *(each.position_m[:, :2] for each in drives)])
     low_m, high_m = shown_m.min(0) - 30, shown_m.max(0) + 30
     axis = {"showgrid": False, "constrain": "domain", "ticksuffix": " m", "tickfont_color": MUTED}
     plot = figure(
         title,
         height=560,
         showlegend=False,
-        margin={"t": 36, "b": 25, "l": 10, "r": 10},
+        margin={"t": 36, "b": 30, "l": 70, "r": 90},
         xaxis={**axis, "range": [low_m[0], high_m[0]]},
         yaxis={**axis, "range": [low_m[1], high_m[1]], "scaleanchor": "x"},
     )

@@ -23,7 +23,7 @@ THEME = go.layout.Template(
         "colorway": COLOURS,
         "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
         "title": {"x": 0, "xref": "container", "y": 0.98, "pad": {"l": 6}, "font": {"size": 14}},
-        "margin": {"l": 55, "r": 15, "t": 60, "b": 45},
+        "margin": {"l": 70, "r": 15, "t": 70, "b": 55},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
@@ -70,7 +70,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, Real):
         return "–" if value is None or value is pd.NA else str(value)  # noqa: RUF001
     if not math.isfinite(value):
-        return "∞" if math.isinf(value) else cell_text(None)
+        return str(value).replace("inf", "∞") if math.isinf(value) else cell_text(None)
     return f"{value:,.0f}" if isinstance(value, Integral) or abs(value) >= 100 else f"{value:.3g}"
 
 

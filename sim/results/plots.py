@@ -85,9 +85,17 @@ def over_time(tracks: pd.DataFrame) -> go.Figure:
     plot.add_scatter(x=error.index, y=error["p50_m"], name="Median", line_color=BLUE)
     plot.add_scatter(x=error.index, y=error["p95_m"], name="95th percentile", line_color=ORANGE)
     plot.add_scatter(
-        x=los_sites.index, y=los_sites, name="Sites in line of sight", yaxis="y2", line_color=GREEN
+        x=los_sites.index, y=los_sites, name="Line of sight", yaxis="y2", line_color=GREEN
     )
     plot.update_traces(mode="lines" if len(error) > 1 else "markers", line_width=1.3)
+    unknown_s = error.index[np.isinf(error["p95_m"])]
+    if len(unknown_s):
+        top_m = 1.5 * error[["p50_m", "p95_m"]].replace(np.inf, 1).max(axis=None)
+        marker = {"symbol": "x-thin", "size": 5, "line": {"width": 1, "color": ORANGE}}
+        heights_m = np.full(len(unknown_s), top_m)
+        plot.add_scatter(
+            x=unknown_s, y=heights_m, name="No estimate", mode="markers", marker=marker
+        )
     return plot.update_layout(
         xaxis_anchor="y2",
         yaxis={**METRES, "domain": [0.36, 1]},

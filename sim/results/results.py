@@ -47,8 +47,14 @@ class Results:
         return plots.calibration_by_sites(self.tracks)
 
     def __repr__(self) -> str:
-        written = [] if self.folder is None else ["", f"Report: {self.folder / REPORT}"]
-        return terminal_text([summary_text(self.summary), *written])
+        return terminal_text([summary_text(self.summary), *whereabouts(self.folder)])
+
+
+def whereabouts(folder: Path | None) -> list[str]:
+    """The closing lines of a terminal summary."""
+    if folder is None:
+        return []
+    return ["", f"Report: {folder / REPORT}" if (folder / REPORT).exists() else f"In {folder}"]
 
 
 def make_results(record: Record, world: World, scenario: Scenario) -> Results:
@@ -67,7 +73,7 @@ def load_results(folder: Path | str) -> Results:
     for name in (SUMMARY, TRACKS):
         if not (folder / name).is_file():
             raise InputError(f"{folder} holds no {name}. `bbk-sim run --out DIR` writes one.")
-    summary = _read_summary(folder / SUMMARY)
+    summary = read_summary(folder / SUMMARY)
     tracks = _read_table(folder / TRACKS)
     if len(tracks) != summary.positions:
         raise InputError(
@@ -78,7 +84,8 @@ def load_results(folder: Path | str) -> Results:
     return Results(tracks, summary, likelihoods, folder)
 
 
-def _read_summary(path: Path) -> Summary:
+def read_summary(path: Path) -> Summary:
+    """A stored `summary.json`."""
     try:
         stored = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:

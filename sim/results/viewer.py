@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from scenarios.world import World
 from sim.results.geojson import time_step_s
-from sim.results.maps import ERROR_RANGE_M, SCALE, outlines
+from sim.results.maps import SCALE, error_range_m, outlines
 from sim.results.page import TEMPLATES
 from sim.results.record import Record
 
@@ -28,7 +28,7 @@ def viewer(record: Record, world: World, radius_m: float) -> Markup:
     data = {
         "radius_m": radius_m,
         "scale": SCALE,
-        "error_range_m": ERROR_RANGE_M,
+        "error_range_m": error_range_m(record.tracks),
         "site_names": world.sites.names,
         "silent": [int(station) for station in record.silent_stations],
         "step_s": time_step_s(tracks),

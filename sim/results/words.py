@@ -8,6 +8,20 @@ import pandas as pd
 from sim.results.page import cell_text, table_text
 from sim.results.summary import PAPER_BUDGET_MS, Summary
 
+HEADINGS = {
+    "positions": "Positions",
+    "p50_m": "Median",
+    "p95_m": "95th pct.",
+    "under_1m": "Within 1 m",
+    "availability": "Estimated",
+    "coverage_50": "In 50% ellipse",
+    "coverage_95": "In 95% ellipse",
+    "log_likelihood": "Log-likelihood",
+    "inference_ms": "Inference",
+    "training_s": "Training",
+}
+SHARES = ("under_1m", "availability", "coverage_50", "coverage_95")
+
 
 def amount(value: float, unit: str) -> str:
     """Three significant digits and the unit."""
@@ -57,21 +71,28 @@ def messages(summary: Summary) -> str:
     )
 
 
+def figure_text(column: str, value: float) -> str:
+    """One figure, with the unit that its column's name ends in."""
+    if column in SHARES:
+        return percent(value)
+    unit = column.rpartition("_")[2]
+    return amount(value, unit) if unit in ("m", "ms", "s") else cell_text(value)
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of figures with units, under headings in words."""
+    return pd.DataFrame(
+        {HEADINGS[name]: [figure_text(name, value) for value in table[name]] for name in table},
+        index=table.index,
+    )
+
+
 def hearing_table(summary: Summary) -> pd.DataFrame:
     """Error and coverage by the number of sites that heard."""
-    columns = ["Sites hearing", "Positions", "Median", "95th pct.", "Within 1 m"]
-    rows = [
-        (
-            sites,
-            part.positions,
-            amount(part.p50_m, "m"),
-            amount(part.p95_m, "m"),
-            *map(percent, (part.under_1m, part.coverage_50, part.coverage_95)),
-        )
-        for sites, part in summary.by_hearing_sites.items()
-        if part.positions
-    ]
-    return pd.DataFrame(rows, columns=[*columns, "In 50% ellipse", "In 95% ellipse"])
+    parts = {sites: vars(part) for sites, part in summary.by_hearing_sites.items()}
+    table = pd.DataFrame.from_dict(parts, orient="index").query("positions > 0")
+    shown = readable(table.drop(columns=["availability", "log_likelihood"]))
+    return shown.reset_index(names="Sites hearing")
 
 
 def accuracy(summary: Summary) -> list[tuple[str, str]]:

@@ -21,8 +21,7 @@ def write_results(record: Record, world: World, scenario: Scenario, out: Path) -
     """Score a replay and write all of its files, or leave `out` as it was."""
     results = make_results(record, world, scenario)
     files = {
-        TRACKS: csv_bytes(results.tracks),
-        SUMMARY: json_bytes(results.summary),
+        **_tables(results),
         REPORT: report_bytes(record, world, scenario, results.summary),
     }
     if world.frame is not None:
@@ -31,3 +30,12 @@ def write_results(record: Record, world: World, scenario: Scenario, out: Path) -
         files[LIKELIHOODS] = csv_bytes(results.likelihoods)
     write_files(out, files, optional=[GEOJSON, LIKELIHOODS])
     return dataclasses.replace(results, folder=out)
+
+
+def write_tables(record: Record, world: World, scenario: Scenario, out: Path) -> None:
+    """Write only what `load_results` needs, as for each run of a sweep."""
+    write_files(out, _tables(make_results(record, world, scenario)))
+
+
+def _tables(results: Results) -> dict[str, bytes]:
+    return {TRACKS: csv_bytes(results.tracks), SUMMARY: json_bytes(results.summary)}

@@ -202,8 +202,10 @@ function drawHistory(canvas, run, rows, now) {
   const { pen, width, height } = sheet(canvas);
   const start = timeOf(run, rows[0]), span = timeOf(run, rows.at(-1)) - start || 1;
   const across = (time) => HISTORY_LEFT + ((time - start) / span) * (width - HISTORY_LEFT - 2);
-  const up = (metres) => height - 4 - ((Math.min(Math.max(Math.log10(metres), -2.5), 1.3) + 2.5) / 3.8) * (height - 22);
-  for (const metres of [0.01, 0.1, 1, 10]) {
+  const [finest] = run.error_range_m;
+  const decades = (metres) => Math.min(Math.max(Math.log10(metres / finest), -0.5), 3.3);
+  const up = (metres) => height - 4 - ((decades(metres) + 0.5) / 3.8) * (height - 22);
+  for (const metres of [1, 10, 100, 1000].map((times) => times * finest)) {
     paint(pen, { stroke: "#e6eaee" }, () => segment(pen, [HISTORY_LEFT, up(metres)], [width, up(metres)]));
     label(pen, lengthText(metres), HISTORY_LEFT - 6, up(metres) + 4, "right");
   }

@@ -20,7 +20,7 @@ function showFacts(run, step, row) {
 
 function showKey(run) {
   part("ramp").style.background = `linear-gradient(to right, ${run.scale})`;
-  for (const metres of [0.01, 0.1, 1]) {
+  for (const metres of [1, 10, 100].map((times) => times * run.error_range_m[0])) {
     const tick = part("ramp-ticks").appendChild(document.createElement("span"));
     tick.textContent = lengthText(metres);
     tick.style.left = `${100 * badness(run, metres)}%`;
