@@ -18,6 +18,7 @@ from bnn.inference.predictor import Budget, Data, Ensemble, Predictor, predict
 BURN_IN = 20  # samples that are thrown away
 # Of a layer's mean precision. A silent unit has none, and would leap as soon as it wakes.
 DAMPING = 0.1
+DIVERGED = 3.0  # this far under the fit's log-likelihood, for each row
 
 
 class Lesson(NamedTuple):
@@ -46,17 +47,24 @@ class Teaching:
         return student, chain([first], lessons)
 
 
+def probe_batches(data: Data, budget: Budget) -> Iterator[Tensor]:
+    """Minibatches to measure curvature by. At a mode, that of nearly all rows has no gradient."""
+    size = len(data.inputs)
+    return minibatches(size, min(budget.batch, size // 8 + 1), budget.seed)
+
+
 def posterior(fitted: Predictor, data: Data, budget: Budget) -> Iterator[Predictor]:
     """One network, whose weights are the next thinned SGLD sample at each yield (equation 15)."""
     teacher = deepcopy(fitted).eval()
     size = len(data.inputs)
     batches = minibatches(size, budget.batch, budget.seed + 1)
+    probes = probe_batches(data, budget)
 
     def log_likelihood(rows: Tensor) -> Tensor:
         return teacher.log_likelihood(data.inputs[rows], data.targets[rows])
 
     preconditioner = sgld.fisher_preconditioner(
-        teacher.weights(), log_likelihood, batches, size=size, prior_sigma=budget.prior_sigma
+        teacher.weights(), log_likelihood, probes, size=size, prior_sigma=budget.prior_sigma
     )
     preconditioner = [1 / (1 / scale + DAMPING * (1 / scale).mean()) for scale in preconditioner]
     state = sgld.init(
@@ -67,10 +75,18 @@ def posterior(fitted: Predictor, data: Data, budget: Budget) -> Iterator[Predict
         seed=budget.seed,
         preconditioner=preconditioner,
     )
-    step = sgld.stable_step(state, batches)
+    step, probe = sgld.stable_step(state, probes), next(batches)
+    lowest = log_likelihood(probe).mean().item() - DIVERGED
     for index in count():
+        last = [theta.detach().clone() for theta in state.parameters]
         for rows in islice(batches, budget.thin):
             sgld.update(state, rows, step)
+        with torch.no_grad():
+            if not log_likelihood(probe).mean() > lowest:
+                # The curvature has grown along the way, and the step with which it began is unsafe.
+                step /= 2
+                for theta, before in zip(state.parameters, last, strict=True):
+                    theta.copy_(before)
         if index >= BURN_IN:
             yield teacher
 

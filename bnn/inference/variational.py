@@ -11,6 +11,7 @@ from bnn.inference import sgld
 from bnn.inference.adam import minibatches, minimise
 from bnn.inference.gaussian import log_density
 from bnn.inference.predictor import Budget, Data, Ensemble, Predictor
+from bnn.inference.teaching import probe_batches
 
 Weights = dict[str, Tensor]
 
@@ -19,7 +20,7 @@ SIGMA_GAIN = 30.0
 
 
 def dropout(fitted: Predictor, data: Data, budget: Budget) -> Ensemble:
-    """MC dropout: train on with dropout before every linear layer but the first, then draw masks."""
+    """MC dropout: train on with dropout before each linear layer but the first; draw L masks."""
     network = deepcopy(fitted)
     generator = torch.Generator(data.targets.device).manual_seed(budget.seed)
 
@@ -56,7 +57,7 @@ def backprop(fitted: Predictor, data: Data, budget: Budget) -> Ensemble:
     variances = sgld.fisher_preconditioner(
         means.values(),
         lambda rows: network.log_likelihood(data.inputs[rows], data.targets[rows]),
-        minibatches(size, budget.batch, budget.seed),
+        probe_batches(data, budget),
         size=size,
         prior_sigma=budget.prior_sigma,
     )

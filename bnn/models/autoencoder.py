@@ -41,7 +41,7 @@ class Autoencoder(nn.Module):
         self.reconstruction = settings.reconstruction
         self.encoder = Encoder(grid, settings.width, settings.latent, stations)
         self.decoder = Decoder(grid, settings.width, settings.latent)
-        self.head = Predictor(perceptron(settings.latent, *POSITIONING), POSITIONING[-1], offsets_m)
+        self.head = Predictor(positioning_module(settings.latent), POSITIONING[-1], offsets_m)
 
     def forward(self, batch: Examples) -> tuple[Tensor, Tensor]:
         """The latent features, and each snapshot's squared error of reconstruction."""
@@ -53,6 +53,25 @@ class Autoencoder(nn.Module):
         """Equation 23, from both losses of each row."""
         weight = self.reconstruction
         return ((1 - weight) * positioning + weight * reconstruction).mean()
+
+
+def positioning_module(latent: int) -> nn.Sequential:
+    """The paper's eleven GELU layers, which start as one rotation.
+
+    Drawn independently, so many narrow layers scramble their input and learn very slowly. Here
+    each unit starts with a twin of the opposite sign, and GELU(x) - GELU(-x) is x.
+    """
+    module = perceptron(latent, *POSITIONING)
+    twins = torch.tensor([[1.0, -1.0], [-1.0, 1.0]])
+    for index, layer in enumerate(module[::2].children()):
+        assert isinstance(layer, nn.Linear)
+        signs = twins if index else twins[:, :1].clone()
+        core = torch.empty(layer.out_features // 2, layer.in_features // signs.shape[1])
+        # A widening layer spreads its input over more units, which the gain makes up for.
+        gain = (core.shape[0] / core.shape[1]) ** 0.5 if len(core) > core.shape[1] else 1.0
+        layer.weight.data = torch.kron(signs, nn.init.orthogonal_(core, gain))
+        nn.init.zeros_(layer.bias)
+    return module
 
 
 def train(survey: Survey, model: ModelSettings, training: TrainingSettings) -> bytes | None:

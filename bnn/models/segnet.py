@@ -15,6 +15,7 @@ from bnn.models.locator import half_precision
 from bnn.runtime.grid import Grid
 
 BLOCKS = ((1, 2), (2, 2), (4, 3), (8, 3), (8, 3))  # channels in widths, and convolutions
+BIAS_SIGMA = 0.3  # tells stations apart from the first step
 
 
 class Pooled(NamedTuple):
@@ -38,7 +39,9 @@ class Encoder(nn.Module):
             _convolutions(before, *[after] * depth)
             for (before, after), (_, depth) in zip(pairwise(channels), BLOCKS, strict=True)
         )
-        self.biases = nn.ParameterList(torch.zeros(stations, size, 1, 1) for size in channels[1:])
+        self.biases = nn.ParameterList(
+            BIAS_SIGMA * torch.randn(stations, size, 1, 1) for size in channels[1:]
+        )
         self.latent = nn.Linear(math.prod(_bottom(grid, width)), latent)
         # Thousands of features add up to each of these. Unchecked, they outgrow the next layers.
         self.norm = nn.BatchNorm1d(latent)

@@ -1,0 +1,1 @@
+"""Positioning without a neural network, to compare with."""
