@@ -1,0 +1,1 @@
+"""The tracking paper's figures, one experiment to a module."""
