@@ -121,7 +121,8 @@ def _figures(comparison: Comparison) -> pd.DataFrame:
 
 
 def _notes(comparison: Comparison) -> list[str]:
-    return [f"{row.method}: {row.note}" for row in comparison.table.itertuples() if row.note]
+    notes = zip(comparison.table["method"], comparison.table["note"], strict=True)
+    return [f"{method}: {note}" for method, note in notes if note]
 
 
 def _paired_lead(comparison: Comparison) -> str:

@@ -38,7 +38,9 @@ def read_csv(path: Path, text_columns: Collection[str]) -> pd.DataFrame:
         path,
         converters=converters,
         keep_default_na=False,
-        na_values={name: [""] for name in pd.read_csv(path, nrows=0) if name not in text_columns},
+        na_values={
+            name: [""] for name in pd.read_csv(path, nrows=0).columns if name not in text_columns
+        },
     )
 
 

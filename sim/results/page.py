@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
 import pandas as pd
@@ -43,7 +43,7 @@ class Headline:
 
 
 # Text is a paragraph, and stays text. Neighbouring plots stand two to a row. Markup goes in as is.
-Block = str | Markup | Headline | pd.DataFrame | go.Figure
+Block: TypeAlias = str | Markup | Headline | pd.DataFrame | go.Figure
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,11 @@ def cell_text(value: object) -> str:
         return "–" if value is None or value is pd.NA else str(value)  # noqa: RUF001
     if not math.isfinite(value):
         return str(value).replace("inf", "∞") if math.isinf(value) else cell_text(None)
-    return f"{value:,.0f}" if isinstance(value, Integral) or abs(value) >= 100 else f"{value:.3g}"
+    return (
+        f"{value:,.0f}"
+        if isinstance(value, Integral) or abs(float(value)) >= 100
+        else f"{value:.3g}"
+    )
 
 
 def table_text(table: pd.DataFrame) -> str:

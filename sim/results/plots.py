@@ -90,7 +90,7 @@ def over_time(tracks: pd.DataFrame) -> go.Figure:
     plot.update_traces(mode="lines" if len(error) > 1 else "markers", line_width=1.3)
     unknown_s = error.index[np.isinf(error["p95_m"])]
     if len(unknown_s):
-        top_m = 1.5 * error[["p50_m", "p95_m"]].replace(np.inf, 1).max(axis=None)
+        top_m = 1.5 * error[["p50_m", "p95_m"]].replace(np.inf, 1).to_numpy().max()
         marker = {"symbol": "x-thin", "size": 5, "line": {"width": 1, "color": ORANGE}}
         heights_m = np.full(len(unknown_s), top_m)
         plot.add_scatter(

@@ -26,5 +26,5 @@ class Record:
     likelihoods: pd.DataFrame | None = None
     # Where more survey would help most, best first: x_m, y_m, street, epistemic_m.
     survey_advice: pd.DataFrame | None = None
-    # The stations that heard each row of `tracks`, for the report to draw.
+    # The stations that heard each row of `tracks`.
     rosters: Sequence[Sequence[int]] | None = None

@@ -60,6 +60,8 @@ def whereabouts(folder: Path | None) -> list[str]:
 def make_results(record: Record, world: World, scenario: Scenario) -> Results:
     """Score a replay, and give a real city's tracks their degrees. Nothing is written."""
     tracks = record.tracks.reset_index(drop=True)
+    if record.rosters is not None:
+        tracks["roster"] = [" ".join(map(str, roster)) for roster in record.rosters]
     if world.frame is not None:
         lon, lat = world.frame.to_lonlat(tracks[["x_m", "y_m"]].to_numpy(float)).T
         est_lon, est_lat = world.frame.to_lonlat(tracks[["est_x_m", "est_y_m"]].to_numpy(float)).T
@@ -103,7 +105,7 @@ def read_summary(path: Path) -> Summary:
 
 def _read_table(path: Path) -> pd.DataFrame:
     try:
-        table = read_csv(path, ["vehicle", "street"])
+        table = read_csv(path, ["vehicle", "street", "roster"])
     except ValueError as error:
         raise InputError(f"{path}: not a table that bbk-sim wrote: {error}") from error
     if not {"time_s", "vehicle"} <= set(table):

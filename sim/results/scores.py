@@ -128,4 +128,4 @@ def by_hearing_sites(tracks: pd.DataFrame) -> dict[str, Misses]:
 def _offsets_m(tracks: pd.DataFrame) -> Floats:
     """[east north, position], from the truth to the estimate."""
     estimate_m = tracks[["est_x_m", "est_y_m"]].to_numpy(float)
-    return (estimate_m - tracks[["x_m", "y_m"]].to_numpy(float)).T
+    return np.transpose(estimate_m - tracks[["x_m", "y_m"]].to_numpy(float))

@@ -77,7 +77,7 @@ def _tracks(tracks: pd.DataFrame, rosters: Sequence[Sequence[int]]) -> dict[str,
         "protection": tracks["protection_m"],
         "speed": tracks["speed_mps"],
     }
-    counts = {
+    counts: dict[str, ArrayLike] = {
         "vehicle": vehicle,
         "street": street,
         "step": step,

@@ -82,7 +82,10 @@ def figure_text(column: str, value: float) -> str:
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """A table of figures with units, under headings in words."""
     return pd.DataFrame(
-        {HEADINGS[name]: [figure_text(name, value) for value in table[name]] for name in table},
+        {
+            HEADINGS[name]: [figure_text(name, value) for value in table[name]]
+            for name in table.columns
+        },
         index=table.index,
     )
 
