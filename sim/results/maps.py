@@ -36,6 +36,13 @@ def street_errors(tracks: pd.DataFrame) -> pd.DataFrame:
     return errors_by(named, named["street"]).sort_values(["p50_m", "p95_m"], ascending=False)
 
 
+def middles(tracks: pd.DataFrame) -> pd.DataFrame:
+    """For each street, `x_m` and `y_m` of the position nearest to the mean of all on it."""
+    points_m, street = tracks[["x_m", "y_m"]], tracks["street"]
+    apart_m2 = ((points_m - points_m.groupby(street).transform("mean")) ** 2).sum(axis=1)
+    return points_m.iloc[np.argsort(apart_m2)].groupby(street).first()
+
+
 def error_by_street(world: World, tracks: pd.DataFrame) -> go.Figure:
     """Each street in the colour of its median error. A place with no street name has its own."""
     cells, cell, _ = _cells(tracks[["x_m", "y_m"]].to_numpy(float))

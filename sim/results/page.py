@@ -17,13 +17,19 @@ INK, MUTED, GRID = "#1c2733", "#66727f", "#e6eaee"
 BLUE, ORANGE, GREEN = "#1565c0", "#e8590c", "#12866f"
 COLOURS = (BLUE, ORANGE, GREEN, "#8e44ad", "#c99700", "#c2255c", "#3bb0d6", "#66727f")
 
-_AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True}
+_AXIS = {
+    "gridcolor": GRID,
+    "linecolor": GRID,
+    "zeroline": False,
+    "automargin": True,
+    "title": {"standoff": 8, "font": {"size": 12, "color": MUTED}},
+}
 THEME = go.layout.Template(
     layout={
         "colorway": COLOURS,
         "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
         "title": {"x": 0, "xref": "container", "y": 0.98, "pad": {"l": 6}, "font": {"size": 14}},
-        "margin": {"l": 70, "r": 15, "t": 70, "b": 55},
+        "margin": {"l": 70, "r": 15, "t": 64, "b": 50},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",

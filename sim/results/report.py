@@ -12,8 +12,7 @@ from sim.results.summary import Summary
 from sim.results.viewer import viewer
 from sim.results.words import amount, percent
 
-WORST_STREETS = 15
-ADVISED_PLACES = 10
+RANKED = 10  # the worst streets, and the places to survey next
 
 LIMITS = (
     "The radio is simulated: rays over flat ground, with no vegetation and no interference between "
@@ -93,9 +92,13 @@ def _trust(tracks: pd.DataFrame, summary: Summary) -> list[Block]:
 
 
 def _streets(tracks: pd.DataFrame, world: World) -> list[Block]:
-    worst = maps.street_errors(tracks).head(WORST_STREETS).reset_index()
-    worst.columns = ["The worst streets", "Positions", "Median (m)", "95th pct. (m)"]
-    return [maps.error_by_street(world, tracks), *([worst] if len(worst) else [])]
+    plot, worst = maps.error_by_street(world, tracks), maps.street_errors(tracks).head(RANKED)
+    if worst.empty:
+        return [plot]
+    maps.add_ranks(plot, maps.middles(tracks).loc[worst.index])
+    ranking = words.readable(worst).reset_index(names="Street")
+    ranking.insert(0, "Worst", range(1, len(worst) + 1))
+    return [plot, ranking]
 
 
 def _survey(record: Record, world: World) -> list[Block]:
@@ -111,7 +114,7 @@ def _survey(record: Record, world: World) -> list[Block]:
     ]
     if advice is None or advice.empty:
         return blocks
-    best = advice.head(ADVISED_PLACES)
+    best = advice.head(RANKED)
     maps.add_ranks(doubt, best)
     ranking = pd.DataFrame(
         {

@@ -1,7 +1,7 @@
 // Drawing. A view is its centre (x, y) in metres, and its scale in pixels a metre.
 
 const INK = "#1c2733", MUTED = "#66727f", BLUE = "#1565c0", ORANGE = "#e8590c";
-const LINK = "#7a3ff2", TRUE = "#b4bdc8", TURN = 2 * Math.PI, SHADES = 16;
+const LINK = "#7a3ff2", MAST = "#46525f", TRUE = "#b4bdc8", TURN = 2 * Math.PI, SHADES = 16;
 const sigmas = (level) => Math.sqrt(-2 * Math.log(1 - level));
 
 // A cleared canvas, sharp on any screen, and how a view's metres fall on it.
@@ -124,17 +124,18 @@ function drawEllipse(page, run, row, level, style) {
   paint(page.pen, style, () => page.pen.ellipse(...estimateAt(page, run, row), ...axes, -run.angle[row], 0, TURN));
 }
 
+// A mast, with a spoke along each sector's bearing.
 function drawSites(page, run, hearing) {
   const { pen } = page;
   run.station_site.forEach((site, station) => {
-    const centre = siteAt(page, run, site), towards = ((run.bearing[station] - 90) * TURN) / 360;
-    const silent = run.silent.includes(station);
-    const fill = silent ? "white" : hearing.includes(station) ? LINK : "#46525f";
-    paint(pen, { fill, stroke: silent ? MUTED : "white" }, () => {
-      pen.moveTo(...centre);
-      pen.arc(...centre, 11, towards - 0.6, towards + 0.6);
-      pen.closePath();
-    });
+    const [x, y] = siteAt(page, run, site), bearing = (run.bearing[station] * TURN) / 360;
+    const spoke = () => segment(pen, [x, y], [x + 10 * Math.sin(bearing), y - 10 * Math.cos(bearing)]);
+    const stroke = run.silent.includes(station) ? TRUE : hearing.includes(station) ? LINK : MAST;
+    paint(pen, { stroke: "white", width: 5 }, spoke);
+    paint(pen, { stroke, width: 2.8 }, spoke);
+  });
+  run.site_names.forEach((_, site) => {
+    paint(pen, { fill: "white", stroke: MAST, width: 2 }, () => disc(pen, siteAt(page, run, site), 3.5));
   });
 }
 
