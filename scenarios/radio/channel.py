@@ -22,7 +22,9 @@ def beam_matrix(rows: int, columns: int) -> NDArray[np.complex128]:
 
     def shifted_dft(size: int) -> NDArray[np.complex128]:
         index = np.arange(size)
-        return np.asarray(np.exp(-2j * np.pi * np.outer(index, index - size / 2) / size) / size**0.5)
+        return np.asarray(
+            np.exp(-2j * np.pi * np.outer(index, index - size / 2) / size) / size**0.5
+        )
 
     return np.asarray(np.kron(shifted_dft(columns), shifted_dft(rows)), np.complex128)
 

@@ -127,7 +127,9 @@ class _Solver:
             chain, target = np.hstack([np.reshape(pair, (2, -1)) for pair in pairs])
             tries, once = np.unique(unfolded.identity()[chain] + target, return_index=True)
             once, tried = once[~np.isin(tries, tried, assume_unique=True)], tries
-            once = once[unfolded.may_reach(chain[once], self.targets_m[target[once]], reach_m, 0.01)]
+            once = once[
+                unfolded.may_reach(chain[once], self.targets_m[target[once]], reach_m, 0.01)
+            ]
             for at in range(0, len(once), CHAINS_A_CALL):
                 part = np.sort(once[at : at + CHAINS_A_CALL])
                 chains = found.gather(mi.UInt(chain[part].astype(np.uint32)))
@@ -156,7 +158,9 @@ class _Solver:
         """The chains that are real paths: [path, (target, delay, direct, gain, two directions)]."""
         bends = self.settings.diffraction and chains.max_depth > 0
         if chains.max_depth > 0:
-            chains = ImageMethod()(self.scene.mi_scene, chains, bends, True, self.site, self.targets)
+            chains = ImageMethod()(
+                self.scene.mi_scene, chains, bends, True, self.site, self.targets
+            )
         if chains.buffer_size > 0:
             chains.discard_invalid()
         if chains.buffer_size == 0:

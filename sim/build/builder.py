@@ -18,7 +18,7 @@ from scenarios.traffic.drives import Drives
 from scenarios.world import World
 from sim.build.surveying import Surveyor, labels
 from sim.build.tracing import Tracing, reach_m, snapshot_grid
-from sim.build.training import Training, as_stored, own_students
+from sim.build.training import Trained, Training, own_students
 from sim.build.world import load_world
 from sim.cluster.pool import Pool
 from sim.files.cache import Cache, fingerprint, user_folder
@@ -73,7 +73,9 @@ class Builder:
         """Each site's paths to the positions of a split."""
         if split not in self._rays:
             rays = self._trace(split)
-            self._rays[split] = [r.take(self.world.kept) for r in rays] if split == "survey" else rays
+            self._rays[split] = (
+                [r.take(self.world.kept) for r in rays] if split == "survey" else rays
+            )
         return self._rays[split]
 
     def air(self, split: Split) -> list[Air]:
@@ -124,7 +126,16 @@ class Builder:
 
     def students(self) -> list[bytes | None]:
         """Each station's ONNX file, or None where the survey is too small."""
-        return self._students
+        return [each.onnx for each in self._trained]
+
+    @property
+    def training_s(self) -> float:
+        """The processor time that the students took, when they were trained."""
+        return sum(each.training_s for each in self._trained)
+
+    def survey_key(self, station: int) -> str:
+        """A hash of all that a station's survey depends on."""
+        return self._survey_keys[station]
 
     def ray_keys(self, split: Split) -> list[str]:
         """For each site, a hash of all that its rays depend on."""
@@ -159,12 +170,12 @@ class Builder:
         return [unpack(self.cache.require("rays", key)) for key in keys]
 
     @cached_property
-    def _students(self) -> list[bytes | None]:
+    def _trained(self) -> list[Trained]:
         scenario, stations = self.scenario, range(len(self.sectors))
         if Path(scenario.model.kind).is_absolute() and Path(scenario.model.kind).exists():
             return own_students(Path(scenario.model.kind), len(stations))
         training = Training.of(scenario.model, scenario.training)
-        surveys = self._survey_keys()
+        surveys = self._survey_keys
         if training.shared:
             surveys = [fingerprint(surveys, station) for station in stations]
         keys = [training.key(key) for key in surveys]
@@ -172,21 +183,30 @@ class Builder:
         if jobs:
             self.rays("survey")  # traced first, as one job cannot wait for another
             jobs = [list(stations)] if training.shared else jobs
-        trained = self.pool.map(
+        done = self.pool.map(
             training.run,
             (([self.survey(station) for station in job],) for job in jobs),
             gpus=1 if scenario.model.kind == "autoencoder" else 0,
         )
-        for index, students in progress(trained, "Training students", len(jobs)):
+        for index, students in progress(done, "Training students", len(jobs)):
             for station, student in zip(jobs[index], students, strict=True):
-                self.cache.store("students", keys[station], as_stored(student))
-        return [self.cache.require("students", key)["onnx"].tobytes() or None for key in keys]
+                self.cache.store("students", keys[station], student.arrays())
+        return [Trained.of(self.cache.require("students", key)) for key in keys]
 
+    @cached_property
     def _survey_keys(self) -> list[str]:
         world, traffic, rays = self.world, self.scenario.traffic, self.ray_keys("survey")
         noise = traffic.survey_noise_m, traffic.survey_seed
         drives = world.kept, world.survey.vehicle, world.survey.time_s
-        shared = fingerprint(self.radio("survey"), self.grid, self.clock_sigma_m, noise, drives)
+        training = self.scenario.training
+        draws = (
+            training.seed,
+            training.snapshots,
+            training.displaced_copies,
+            training.displacement_m,
+        )
+        radio = self.radio("survey"), self.grid, self.clock_sigma_m
+        shared = fingerprint(radio, noise, drives, draws)
         return [
             fingerprint(shared, rays[site], sector)
             for sector, site in zip(self.sectors, world.sites.station_site, strict=True)

@@ -1,6 +1,7 @@
 """The student stage: what `model.kind` names, as a job for a worker or as a user's own files."""
 
 import importlib
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,24 @@ from sim.files.cache import Arrays, fingerprint
 from sim.files.references import MODELS, load_plug_in, plug_in_source
 
 STAGE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One station's student, or None where it stays silent."""
+
+    onnx: bytes | None
+    training_s: float = 0.0
+
+    def arrays(self) -> Arrays:
+        """For the cache."""
+        onnx = np.frombuffer(self.onnx or b"", np.uint8)
+        return {"onnx": onnx, "training_s": np.array(self.training_s)}
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Trained":
+        """What `arrays` stored."""
+        return cls(arrays["onnx"].tobytes() or None, float(arrays["training_s"]))
 
 
 @dataclass(frozen=True)
@@ -40,14 +59,18 @@ class Training:
         kind = self.plug_in or self.model.kind
         return fingerprint(STAGE_VERSION, kind, own, self.settings, survey_key)
 
-    def run(self, surveys: Sequence[Survey]) -> list[bytes | None]:
+    def run(self, surveys: Sequence[Survey]) -> list[Trained]:
         """Train a student for each survey."""
         if self.shared:
             from bnn.models.autoencoder import train_shared
 
-            return train_shared(surveys, self.model, self.settings)
-        train = self._trainer()
-        return [train(survey, self.model, self.settings) for survey in surveys]
+            began = time.process_time()
+            students = train_shared(surveys, self.model, self.settings)
+        else:
+            train, began = self._trainer(), time.process_time()
+            students = [train(survey, self.model, self.settings) for survey in surveys]
+        each_s = (time.process_time() - began) / len(surveys)
+        return [Trained(student, each_s) for student in students]
 
     def _trainer(self) -> Model:
         if self.plug_in is not None:
@@ -58,15 +81,10 @@ class Training:
         return train
 
 
-def as_stored(student: bytes | None) -> Arrays:
-    """Arrays for the cache. A silent station's file is empty."""
-    return {"onnx": np.frombuffer(student or b"", np.uint8)}
-
-
-def own_students(path: Path, stations: int) -> list[bytes | None]:
+def own_students(path: Path, stations: int) -> list[Trained]:
     """One file for every station, or a folder of `0.onnx`, `1.onnx`...; one without is silent."""
     if path.is_file():
-        return [path.read_bytes()] * stations
+        return [Trained(path.read_bytes())] * stations
     files = [file for file in path.iterdir() if file.suffix.lower() == ".onnx"]
     numbered = {int(file.stem): file for file in files if file.stem.isdecimal()}
     if not files or len(numbered) < len(files) or max(numbered) >= stations:
@@ -74,4 +92,4 @@ def own_students(path: Path, stations: int) -> list[bytes | None]:
             f"model.kind: {path} must hold one ONNX file for each station that speaks, named "
             f"0.onnx to {stations - 1}.onnx, and no other."
         )
-    return [numbered[n].read_bytes() if n in numbered else None for n in range(stations)]
+    return [Trained(numbered[n].read_bytes() if n in numbered else None) for n in range(stations)]

@@ -1,0 +1,1 @@
+"""The default student: an atlas of paths, and a small network that weighs what matches it."""

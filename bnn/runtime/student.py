@@ -1,0 +1,70 @@
+"""Run a student's ONNX file."""
+
+import os
+
+import numpy as np
+from numpy.typing import NDArray
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime loads
+
+import onnxruntime
+
+from bnn.runtime.atlas import Atlas
+from bnn.runtime.estimate import INPUTS, OUTPUTS, Estimate, conclude
+from bnn.runtime.evidence import Evidence, gather_snapshots, match_options
+from bnn.runtime.grid import Grid
+from bnn.runtime.native import compiled
+from bnn.runtime.peaks import peak_options
+
+FORMAT_VERSION = 1
+PLAIN_OUTPUTS = ["mean", "aleatoric", "epistemic"]
+
+
+class StudentError(ValueError):
+    """A file is no student, or not one for these snapshots."""
+
+
+class Student:
+    """ADCPMs [vehicle, beam, tap] in, an `Estimate` out, in one pass on one core."""
+
+    def __init__(self, file: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+            facts = self._session.get_modelmeta().custom_metadata_map
+            if int(facts.get("format_version", 1)) > FORMAT_VERSION:
+                raise ValueError("a newer bbk-sim wrote it")
+            sizes = (int(facts[name]) for name in ("rows", "columns", "taps"))
+            self.grid = Grid(next(sizes), next(sizes), next(sizes), float(facts["bandwidth_hz"]))
+            self.atlas = Atlas.from_text(facts["atlas"]) if "atlas" in facts else None
+            if self.atlas is not None:
+                self._tables = (
+                    peak_options(self.grid, float(facts["echo_m"])),
+                    self.atlas.cells,
+                    self.atlas.templates,
+                    match_options(self.atlas, float(facts["clock_m"])),
+                )
+            self(np.ones((1, self.grid.beams, self.grid.taps), np.float32))
+        except KeyError as error:
+            raise StudentError(f"its metadata lacks {error}") from error
+        except OSError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no other base
+            raise StudentError(str(error)) from error
+
+    def __call__(self, adcpm: NDArray[np.floating]) -> Estimate:
+        grid = self.grid
+        if adcpm.shape[1:] != (grid.rows * grid.columns, grid.taps):
+            raise StudentError(
+                f"the student takes [vehicle, {grid.beams}, {grid.taps}], not {list(adcpm.shape)}"
+            )
+        snapshots = np.ascontiguousarray(adcpm, np.float32)
+        if self.atlas is None:
+            return Estimate.of(*self._session.run(PLAIN_OUTPUTS, {"adcpm": snapshots}))
+        evidence, estimate = Evidence.empty(len(snapshots)), Estimate.empty(len(snapshots))
+        compiled(gather_snapshots)(snapshots, *self._tables, *evidence)
+        total, verdict = self._session.run(OUTPUTS, dict(zip(INPUTS, evidence, strict=False)))
+        compiled(conclude)(total, verdict, evidence.origin, *estimate)
+        return estimate
