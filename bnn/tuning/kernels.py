@@ -32,7 +32,9 @@ def gather(table: Floats, rows: NDArray[np.int64], dropout: float, key: int, out
     for i in range(len(rows)):
         source, target = table[rows[i]], out[i]
         for j in range(width):
-            target[j] = source[j] * (gain if _uniform(key, i * width + j) >= rate else np.float32(0))
+            target[j] = source[j] * (
+                gain if _uniform(key, i * width + j) >= rate else np.float32(0)
+            )
 
 
 @_compiled
