@@ -59,7 +59,7 @@ class Gathering:
         return True
 
     def offer(self, row: int, posterior: bytes, sender: float) -> None:
-        """Make this the vehicle's prior if it is the newest so far, or as new from a lower sender."""
+        """Take this as the prior if it is the newest so far, or as new from a lower sender."""
         rank = int.from_bytes(posterior[:STAMP_BYTES], "little"), -sender
         if rank > self._ranks[row]:
             self._ranks[row] = rank

@@ -61,7 +61,7 @@ class Station:
         self._held: Memory[bytes] = Memory(post.keep_s)
         self._nothing_held = bytes(STAMP_BYTES + 8 * tracking.track_size)
         self._early: dict[int, Share] = {}  # by sender: shares that came before their brief
-        self._suspects: set[int] = set()  # timed out, and not waited for until heard again
+        self._suspects: dict[int, int] = {}  # incarnations not waited for until heard again
         self._sent_messages = self._sent_bytes = 0
         self._open(Brief(0, 0.0, b"", (), (), ()), NO_SNAPSHOTS)
 
@@ -99,7 +99,7 @@ class Station:
         elif message.round != self._brief.round:
             self.codec.dropped["stale"] += 1
         elif type(message) is Timeout:
-            self._suspects |= self._awaited
+            self._suspects |= {peer: self._incarnations.get(peer, -1) for peer in self._awaited}
             self._awaited.clear()
         elif self._started:
             self.codec.dropped["repeated"] += 1
@@ -123,7 +123,8 @@ class Station:
                 self.codec.dropped[fate] += 1
             else:
                 self._expected[sender] = source
-        self._awaited = self._expected.keys() - self._suspects
+        suspects = {peer for peer, _ in self._suspects.items() & self._incarnations.items()}
+        self._awaited = self._expected.keys() - suspects
         self._held.advance(brief.time_s)
         for row, duty in enumerate(self._plan.fused):
             if station in duty.holders:  # its own copy serves if no hand-over comes
@@ -164,7 +165,7 @@ class Station:
 
     def _take(self, share: Share) -> None:
         number, moment, sender, incarnation, _, _, _ = share
-        self._suspects.discard(sender)
+        self._suspects.pop(sender, None)
         current = number == self._brief.round and incarnation == self._incarnations.get(sender)
         if current and sender in self._expected:
             if self._gathering.add(self._expected[sender], share):

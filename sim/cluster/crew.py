@@ -1,8 +1,6 @@
 """The stations' processes: a Ray actor for each, a site's sectors on one host."""
 
 import contextlib
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,17 +41,11 @@ def open_crew(
     """Start the actors, and end them with the block."""
     pool.start().release_workers()
     nodes, settings = list(live_hosts()), pool.settings
-    # No core is reserved, or 57 would never fit. The driver decides when restarts are too many.
-    actor: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=0)(kind)
+    # No core is reserved, or 57 would never fit. One byte is, because Ray puts an actor that asks
+    # for nothing on any node. The driver decides when restarts are too many.
+    actor: Any = ray.remote(num_cpus=0, memory=1, max_restarts=-1, max_task_retries=0)(kind)
+    wiring = Folder(pool.folder) if pool.folder else Curve(settings.interface, settings.ports)
     with contextlib.ExitStack() as stack:
-        wiring: Wiring
-        if pool.is_private:
-            folder = tempfile.TemporaryDirectory(
-                prefix="bbk-", dir=os.environ.get("RAY_TMPDIR", "/tmp"), ignore_cleanup_errors=True
-            )
-            wiring = Folder(stack.enter_context(folder))
-        else:
-            wiring = Curve(settings.interface, settings.ports)
         actors = []
         for each, host in zip(equipment, spread(station_site, len(nodes)), strict=True):
             # Soft, so that the stations of a lost node start again on another.

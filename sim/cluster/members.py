@@ -52,7 +52,7 @@ class Members:
         self._due_s: dict[int, float] = {}  # when an absent station may return
         self._answering: set[int] = set()  # the absent that are ready to
         self._overdue: set[int] = set()  # the absent that were waited for once
-        self._next_probe = 0.0
+        self._next_probe = -math.inf
 
     def greet(self, stations: int) -> None:
         """Wait for every station's first Hello."""
@@ -65,6 +65,7 @@ class Members:
         self._time_s = time_s
         due = {station for station, due_s in self._due_s.items() if due_s <= time_s}
         if fresh := due - self._overdue:
+            self._next_probe = -math.inf
             if missing := self._readmit(fresh, self._timeout_s):
                 note(f"{_named(missing)} did not come back. The run goes on without.")
                 self._overdue |= missing

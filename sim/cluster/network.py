@@ -93,7 +93,7 @@ class Network:
         return set(self._members.live)
 
     def play(self, step: Round) -> Outcome:
-        """Deliver the snapshots; then, on the clock, start the round and wait for its posteriors."""
+        """Deliver the snapshots. Then, on the clock, start the round and wait for its end."""
         members = self._members
         while self._kills and self._kills[0].time_s <= step.time_s:
             kill = self._kills.popleft()

@@ -26,7 +26,7 @@ class Pool:
         self.address = address
         self._stack = stack
         self._jobs: Jobs | None = None
-        self.is_private = False  # whether it has started a cluster of its own
+        self.folder: str | None = None  # of the private cluster, once that has started
 
     def map(
         self, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], gpus: float = 0
@@ -65,13 +65,13 @@ class Pool:
 
         on_terminate = signal.getsignal(signal.SIGTERM)
         if self.address is None:
-            address = self._stack.enter_context(private_ray.private_cluster(self.settings.workers))
+            cluster = private_ray.private_cluster(self.settings.workers)
+            address, self.folder = self._stack.enter_context(cluster)
             self._stack.callback(ray.shutdown)
             private_ray.connect(address, {})
-            self.is_private = True
         else:
             self._stack.callback(ray.shutdown)
-            hosts.join(self.address, self.settings.timeout_s)
+            hosts.join(self.address, self.settings)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own there
 

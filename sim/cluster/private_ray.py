@@ -7,6 +7,8 @@ is bounded in pyproject.toml, and a test watches the system calls of a run.
 import contextlib
 import os
 import secrets
+import socket
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -21,6 +23,8 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.utils import get_num_cpus
 
+from sim.cluster import forks
+
 LOOPBACK = "127.0.0.1"
 
 WORKER_ENVIRONMENT = {
@@ -28,15 +32,13 @@ WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "ORT_DISABLE_TELEMETRY": "1",
+    "RAY_worker_niceness": "0",
 }
 
 _NODE_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # what keeps Ray on loopback, on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
-    "RAY_worker_niceness": "0",
-    # The agents end with their node, even when the driver is killed.
-    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
     # Nobody reads these, and 57 workers would wake up to send them.
     "RAY_enable_metrics_collection": "0",
     "RAY_enable_timeline": "0",
@@ -51,8 +53,11 @@ class _QuietNode(Node):
 
 
 @contextlib.contextmanager
-def private_cluster(workers: int) -> Iterator[str]:
-    """Start `workers` nodes that share this machine's cores, and yield the head's address."""
+def private_cluster(workers: int) -> Iterator[tuple[str, str]]:
+    """Start `workers` nodes that share this machine's cores.
+
+    Yield the head's address, and a folder that ends with the cluster.
+    """
     with contextlib.ExitStack() as stack:
         # Not TMPDIR: Ray's socket paths must fit in 107 bytes.
         folder = stack.enter_context(
@@ -60,13 +65,18 @@ def private_cluster(workers: int) -> Iterator[str]:
                 prefix="bbk-", dir=os.environ.get("RAY_TMPDIR", "/tmp"), ignore_cleanup_errors=True
             )
         )
-        environment = {"RAY_AUTH_TOKEN": secrets.token_hex(32), "PYTHONPATH": _import_path()}
+        environment = {
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "PYTHONPATH": _import_path(),
+            forks.SOCKET_VARIABLE: f"{folder}/forks",
+        }
         stack.callback(reset_auth_token_state)
         stack.enter_context(
             patch.dict(os.environ, WORKER_ENVIRONMENT | _NODE_ENVIRONMENT | environment)
         )
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         reset_auth_token_state()
+        server = stack.enter_context(_fork_server(folder))
         stack.callback(_end_processes, folder)
 
         address = None
@@ -75,7 +85,23 @@ def private_cluster(workers: int) -> Iterator[str]:
             share = max(1, len(range(index, cores, workers)))
             node = _start_node(folder, address, share)
             address = node.gcs_address
-        yield str(address)
+            _entrust_agents(node, server)
+        yield str(address), folder
+
+
+def _fork_server(folder: str) -> subprocess.Popen[bytes]:
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(os.environ[forks.SOCKET_VARIABLE])
+        listener.listen(1024)
+        # -P keeps the working folder, which may hold a sim.py, off the import path.
+        command = [sys.executable, "-P", forks.__file__, "serve", str(listener.fileno()), folder]
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
 
 
 def _start_node(folder: str, head_address: str | None, cores: int) -> Node:
@@ -83,6 +109,7 @@ def _start_node(folder: str, head_address: str | None, cores: int) -> Node:
         gcs_address=head_address,
         node_ip_address=LOOPBACK,
         temp_dir=folder,
+        worker_path=forks.__file__,
         num_cpus=cores,
         num_gpus=None if head_address is None else 0,
         include_dashboard=False,
@@ -96,6 +123,13 @@ def _start_node(folder: str, head_address: str | None, cores: int) -> Node:
     node = _QuietNode(parameters, head=head_address is None, shutdown_at_exit=False)
     services.wait_for_node(node.gcs_address, node.plasma_store_socket_name, timeout=120)
     return node
+
+
+def _entrust_agents(node: Node, server: subprocess.Popen[bytes]) -> None:
+    (raylet,) = node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
+    agents = psutil.Process(raylet.process.pid).children()
+    assert server.stdin is not None
+    os.write(server.stdin.fileno(), b"".join(b"%d " % agent.pid for agent in agents))
 
 
 def _import_path() -> str:
@@ -125,7 +159,12 @@ def _end_processes(folder: str) -> None:
 
 def connect(address: str, environment: dict[str, str]) -> None:
     """Join a cluster, quietly, and without putting this folder on the workers' import path."""
-    with tempfile.TemporaryDirectory() as empty, contextlib.chdir(empty):
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        contextlib.chdir(empty),
+        # It prints a warning for every few actors, and a page for each death, which we tell of.
+        patch("ray._private.worker.listen_error_messages", lambda *_: None),
+    ):
         ray.init(
             address,
             runtime_env={"env_vars": environment} if environment else None,

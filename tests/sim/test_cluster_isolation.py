@@ -10,9 +10,12 @@ ROOT = Path(__file__).parents[2]
 RUN = """
 from sim.cluster.pool import open_pool
 from sim.files.cluster_settings import ClusterSettings
+from tests.network_toys import marked, toy_network
 
 with open_pool(ClusterSettings(workers=2)) as pool:
     assert sorted(pool.map(pow, [(2, 3), (3, 3)])) == [(0, 8), (1, 27)]
+    with toy_network(4, {"faults.kill": ["0@0"], "faults.down_s": 0}, pool) as network:
+        assert network.play(marked(0, [0], [(0, 3)])).tracks.any()
 """
 
 
