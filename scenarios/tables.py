@@ -23,6 +23,9 @@ from scenarios.numerals import Mark, decimal_mark, is_number, parse_number
 
 MAX_LINE_CHARS = 1_000_000
 MAX_CELLS = 5_000_000  # of a table that is read whole
+METRE_UNITS = dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0)
+METRE_UNITS |= {"km": 1000.0, "ft": 0.3048, "feet": 0.3048}
+DEGREE_UNITS = dict.fromkeys(("deg", "degree", "degrees", "°"), 1.0) | {"rad": 180 / np.pi}
 _BLOCK_CELLS = 200_000
 _HEAD_LINES = 40
 _UNIT = r"m|metres?|meters?|km|ft|feet|deg|degrees?|°|rad|s|ms|ns|m/s|km/h|mph|dbm?|%|-"

@@ -7,7 +7,7 @@ import shapely
 from shapely import Polygon
 
 from scenarios.builtin.streets import LANE_WIDTH_M, Link
-from scenarios.city.buildings import Map, Outline, polygons
+from scenarios.city.buildings import Map, Outline, Road, polygons
 from scenarios.city.frame import METRES
 from scenarios.seeds import keyed
 
@@ -36,7 +36,7 @@ def district_map(links: list[Link], seed: int) -> Map:
                 build = _terrace if terraced else _offices
                 outlines += build(block, rng)
     kept = tuple(outline for outline in outlines if outline.shape.area > _SMALLEST_BUILDING_M2)
-    return Map(kept, METRES, roads=tuple(link.line_m for link in links))
+    return Map(kept, METRES, roads=tuple(Road(link.line_m) for link in links))
 
 
 def _terrace(block: Polygon, rng: np.random.Generator) -> Iterator[Outline]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
@@ -34,15 +34,26 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class Road:
+    """A road's centre line in the map's coordinates, with what OpenStreetMap says of it."""
+
+    line: Points
+    nodes: tuple[int, ...] = ()  # [point]
+    lights: frozenset[int] = frozenset()  # the nodes that are traffic lights
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Map:
     """What a map file holds."""
 
     outlines: tuple[Outline, ...]
     coordinates: Coordinates | None  # None where they are the road network's
     broken: int = 0  # buildings whose outline does not close
-    roads: tuple[Points, ...] = ()  # centre lines, where the map has them
+    roads: tuple[Road, ...] = ()
     meshes: tuple[Mesh, ...] = ()  # a 3-D scene's own surfaces, of which outlines are the roofs
     has_ground: bool = False  # among the meshes
+    notes: tuple[str, ...] = ()
 
     def height_sources(self) -> tuple[int, int, int]:
         """How many heights come from a height, from levels, and from the default."""

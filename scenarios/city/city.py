@@ -23,6 +23,7 @@ class City:
 
     buildings: Buildings
     meshes: tuple[Mesh, ...]
+    notes: tuple[str, ...] = ()
 
     def to_arrays(self) -> Arrays:
         """For the cache. Stored meshes keep their bits whichever geometry library is installed."""
@@ -30,6 +31,7 @@ class City:
         return {
             "footprints": np.frombuffer(" ".join(shapes).encode(), np.uint8),
             "heights_m": self.buildings.heights_m,
+            "notes": np.array(self.notes, np.str_),
             "materials": np.array([mesh.material for mesh in self.meshes]),
             **{f"vertices_{n}": mesh.vertices_m for n, mesh in enumerate(self.meshes)},
             **{f"faces_{n}": mesh.faces for n, mesh in enumerate(self.meshes)},
@@ -43,7 +45,8 @@ class City:
             Mesh(stored[f"vertices_{n}"], stored[f"faces_{n}"], str(material))
             for n, material in enumerate(stored["materials"])
         )
-        return City(Buildings(tuple(footprints), stored["heights_m"]), tuple(meshes))
+        buildings = Buildings(tuple(footprints), stored["heights_m"])
+        return City(buildings, tuple(meshes), tuple(stored["notes"].tolist()))
 
 
 def make_city(

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenarios.xmlstream import Tag
+from scenarios.xmlstream import Tag, tags
 
 if TYPE_CHECKING:
     from pyproj import Transformer
@@ -90,6 +91,12 @@ def sumo_location(tag: Tag) -> Coordinates:
     return Coordinates(projection, (float(offset[0, 0]), float(offset[0, 1])))
 
 
+def read_location(path: Path) -> Coordinates:
+    """The coordinates that a SUMO network or poly file declares, before its first shape."""
+    first = next((tag for tag in tags(path) if tag.name in ("location", "edge", "poly")), None)
+    return sumo_location(first) if first and first.name == "location" else METRES
+
+
 @dataclass(frozen=True)
 class Origin:
     """The scenario's centre, on the globe and in the files that have no geography."""
@@ -97,8 +104,14 @@ class Origin:
     frame: Frame | None = None
     center_m: tuple[float, float] = (0.0, 0.0)
 
+    @property
+    def coordinates(self) -> Coordinates:
+        """Those of a file that counts metres east and north from the centre."""
+        east_m, north_m = self.center_m
+        return Coordinates(self.frame.crs) if self.frame else Coordinates(None, (-east_m, -north_m))
+
     def to_local(self, xy: Points, coordinates: Coordinates) -> Points:
         """A file's positions in the local frame."""
         if self.frame is None or coordinates.crs is None:
-            return xy - self.center_m
+            return xy - coordinates.offset - self.center_m
         return _transform(xy - coordinates.offset, coordinates.crs, self.frame.crs)

@@ -15,3 +15,14 @@ class Sites:
     station_site: NDArray[np.int64]  # [station], in rising order
     bearing_deg: NDArray[np.float64]  # [station], clockwise from north
     tilt_deg: NDArray[np.float64]  # [station], downwards
+
+    def take(self, kept: NDArray[np.int64]) -> "Sites":
+        """The sites with these numbers, which rise, and their stations."""
+        on_kept = np.isin(self.station_site, kept)
+        return Sites(
+            tuple(self.names[site] for site in kept),
+            self.position_m[kept],
+            np.searchsorted(kept, self.station_site[on_kept]).astype(np.int64),
+            self.bearing_deg[on_kept],
+            self.tilt_deg[on_kept],
+        )

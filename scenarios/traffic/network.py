@@ -68,6 +68,8 @@ def read_network(path: Path) -> Network:
         get = tag.attributes.get
         if tag.depth == 0 and tag.name != "net":
             raise tag.error("is not the <net> that begins a SUMO network")
+        if tag.name == "include":
+            raise tag.error("is not followed. Save the network as one file")
         if tag.name == "location":
             coordinates = sumo_location(tag)
         elif tag.name == "edge":

@@ -1,0 +1,1 @@
+"""Rays that another tracer found."""
