@@ -77,7 +77,8 @@ def conclude(
                 spread = 0.0
                 for inner in range(9):
                     through = covariance[row, inner // 3] * covariance[inner % 3, column]
-                    spread += through * term[e.SCATTER + inner]
+                    # A little more on the diagonal, or rounding can leave the scatter indefinite.
+                    spread += through * term[e.SCATTER + inner] * (1 + 1e-6 * (inner % 4 == 0))
                 aleatoric[n, axes[row], axes[column]] = covariance[row, column]
                 epistemic[n, axes[row], axes[column]] = spread
                 core[n, axes[row], axes[column]] = covariance[row, column] + spread

@@ -21,7 +21,9 @@ class Tracking(Protocol):
     likelihood_size: int
     track_size: int
 
-    def step(self, tracks: Rows, likelihoods: Rows, sites: NDArray[np.int64], time_s: float) -> Rows:
+    def step(
+        self, tracks: Rows, likelihoods: Rows, sites: NDArray[np.int64], time_s: float
+    ) -> Rows:
         """Predict each track to `time_s`, fuse its likelihoods, and return the new tracks.
 
         `tracks` is [vehicle, track]. A row of zeros is no track, on the way in (start afresh) and

@@ -34,7 +34,7 @@ class Rays:
 
     def take(self, positions: NDArray[np.int64]) -> "Rays":
         """The paths of the given positions, in that order, repeats allowed."""
-        counts = np.diff(self.start)[positions]
+        counts = self.start[positions + 1] - self.start[positions]
         start = starts(counts)
         paths = np.arange(start[-1]) + np.repeat(self.start[positions] - start[:-1], counts)
         return self._select(start, paths)

@@ -1,6 +1,6 @@
 """Progress bars and notes, on standard error."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
@@ -16,8 +16,13 @@ def note(text: str) -> None:
     console.print(text)
 
 
-def progress(items: Iterable[T], label: str, total: int) -> Iterator[T]:
-    """Pass the items through, behind a bar."""
+def progress(
+    items: Iterable[T], label: str, total: int, size: Callable[[T], int] = lambda _: 1
+) -> Iterator[T]:
+    """Pass the items through, behind a bar. Their sizes add up to `total`."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, refresh_per_second=2, disable=total == 0) as bar:
-        yield from bar.track(items, total=total, description=label, update_period=0.5)
+        task = bar.add_task(label, total=total)
+        for item in items:
+            yield item
+            bar.advance(task, size(item))

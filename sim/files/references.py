@@ -2,7 +2,7 @@
 
 import importlib.util
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,18 @@ from typing import Any
 from scenarios.errors import InputError
 
 MODELS = {"bbk": "bnn.models.atlas.train:train", "autoencoder": "bnn.models.autoencoder:train"}
-RULES = {name: f"nodes.tracking.rules:{name}" for name in ("robust", "product", "intersection")}
 
 
-def resolve_reference(text: str, built_in: Mapping[str, str], folder: Path, place: str) -> str:
+def resolve_reference(text: str, built_in: Collection[str], folder: Path, place: str) -> str:
     """A built-in name, `/path/to/module.py:object`, or for a model the absolute path of ONNX."""
     if text.lower() in built_in:
         return text.lower()
     path = folder / Path(text).expanduser()
-    if built_in is MODELS and text and (path.is_dir() or (path.suffix == ".onnx" and path.exists())):
+    if (
+        built_in is MODELS
+        and text
+        and (path.is_dir() or (path.suffix == ".onnx" and path.exists()))
+    ):
         return str(path.resolve())
     module, _, name = text.rpartition(":")
     source = _find_source(module, folder) if module and name.isidentifier() else None

@@ -11,12 +11,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from bnn.settings import ModelSettings, TrainingSettings
 from nodes.settings import BackhaulSettings, FaultSettings
+from nodes.tracking.rows import RULES
 from nodes.tracking.settings import FusionSettings
 from scenarios.errors import InputError
 from scenarios.radio.settings import RadioSettings, TracingSettings
 from scenarios.settings import AreaSettings, CitySettings, SiteSettings, TrafficSettings
 from sim.files.cluster_settings import ClusterSettings
-from sim.files.references import MODELS, RULES, resolve_reference
+from sim.files.references import MODELS, resolve_reference
 
 MAX_BYTES = 1_000_000
 
@@ -90,7 +91,9 @@ def load_scenario(
     return _validate({"name": folder.name, **values}, str(path), folder).changed(changes)
 
 
-def setting_fields(model: type[BaseModel] = Scenario, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def setting_fields(
+    model: type[BaseModel] = Scenario, prefix: str = ""
+) -> Iterator[tuple[str, Any]]:
     """Every dotted key, with its pydantic field."""
     for name, field in model.model_fields.items():
         if isinstance(field.default, BaseModel):

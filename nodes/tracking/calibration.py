@@ -1,0 +1,65 @@
+"""What a track reports: its covariance and protection radius, scaled as held-out vehicles suggest.
+
+A calibration changes no estimate, and never enters the next round's prior.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nodes.tracking import rows as r
+from nodes.tracking.gaussian import Floats
+
+FEATURES = 11
+# Doubt of this size brings half of the rivals' spread into the covariance.
+HALF_DOUBT = 0.15
+RIVAL_SIGMAS = 2.0
+# A Gaussian's error passes this many of its largest sigma at most once in a hundred times.
+GAUSSIAN_PROTECTION = 3.04
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Two linear functions of a track's `features`, each the log of a factor."""
+
+    variance: tuple[float, ...] = (0.0,) * FEATURES
+    protection: tuple[float, ...] = (0.0,) * FEATURES
+
+    def covariance(self, tracks: Floats) -> Floats:
+        """[track, 2, 2], to the east and north."""
+        return np.asarray(spread(tracks) * np.exp(features(tracks) @ self.variance)[:, None, None])
+
+    def protection_m(self, tracks: Floats) -> Floats:
+        """[track]: the radius that the error should exceed at most 1% of the time."""
+        factor = np.exp(features(tracks) @ self.protection)
+        return np.asarray(GAUSSIAN_PROTECTION * widest_m(spread(tracks)) * factor)
+
+
+def spread(tracks: Floats) -> Floats:
+    """The tracks' horizontal covariances, widened towards rivals that they cannot rule out."""
+    own = tracks[:, r.COVARIANCE : r.BELIEF_SIZE].reshape(-1, r.STATES, r.STATES)[:, :2, :2]
+    rivals = tracks[:, [r.RIVAL_EE, r.RIVAL_EN, r.RIVAL_EN, r.RIVAL_NN]].reshape(-1, 2, 2)
+    doubt = tracks[:, r.DOUBT, None, None]
+    return np.asarray(own + rivals * doubt**2 / (doubt**2 + HALF_DOUBT**2) / RIVAL_SIGMAS**2)
+
+
+def widest_m(covariance: Floats) -> Floats:
+    """The largest sigma of each [..., 2, 2]."""
+    return np.asarray(np.sqrt(np.linalg.eigvalsh(covariance)[..., -1]))
+
+
+def features(tracks: Floats) -> Floats:
+    """[track, feature]. The first four say whether no site, one, two or more spoke."""
+    sites, support = tracks[:, r.SITES], tracks[:, r.SUPPORT]
+    spoke = sites > 0
+    others = [
+        np.log(np.clip(widest_m(spread(tracks)), 0.01, 3.0) / 0.05),
+        tracks[:, r.STANDING],
+        np.log1p(tracks[:, r.DOUBT] / 0.003) / 2,
+        np.log((support + 1) / 7),
+        np.log((tracks[:, r.MISFIT] + 2) / (support + 2)),
+        np.log((sites + 1) / (tracks[:, r.SITES_USED] + 1)) * 2,
+        tracks[:, r.SITES_USED] < 2,
+    ]
+    groups = [np.minimum(sites, 3) == count for count in range(4)]
+    return np.column_stack([*groups, *(column * spoke for column in others)])
