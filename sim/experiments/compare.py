@@ -11,9 +11,10 @@ from sim.cluster.pool import open_pool
 from sim.experiments.methods import DEFAULT_METHODS, METHODS, Trial
 from sim.files.progress import note
 from sim.files.scenario import Scenario
-from sim.replay.calibrate import fit_calibration
+from sim.replay.calibrate import calibrate
 from sim.replay.offline import track
 from sim.replay.sensed import sense
+from sim.replay.stage import fusing
 from sim.results.comparison import FILES, Comparison, compare_entries, write_comparison
 from sim.results.folder import check_folder
 
@@ -70,19 +71,19 @@ def _with_model(scenario: Scenario, name: str) -> Scenario:
 
 def _try_rules(scenario: Scenario, names: Sequence[str], address: str | None) -> dict[str, Trial]:
     try:
-        fusions = {name: scenario.changed({"fusion.rule": name}).fusion for name in names}
+        variants = {name: scenario.changed({"fusion.rule": name}) for name in names}
     except InputError as error:
         raise InputError(str(error).replace("--set: fusion.rule", "--rules", 1)) from None
+    trials = {}
     with open_pool(scenario.cluster, address) as pool:
         builder = Builder(scenario, pool)
-        sensed = sense(builder, scenario.replay.split)
-        held_out = sense(builder, "calibration") if scenario.fusion.calibrate else None
-    trials = {}
-    for name, fusion in fusions.items():
-        began_s = time.perf_counter()
-        calibration = None if held_out is None else fit_calibration(held_out, fusion)
-        fitted_s = time.perf_counter()
-        tracks = track(sensed, fusion, calibration)
-        fusing_ms = 1000 * (time.perf_counter() - fitted_s) / len(tracks)
-        trials[name] = Trial(tracks, fusing_ms, fitted_s - began_s, "")
+        sensed = sense(builder, builder.replayed)
+        for name, variant in variants.items():
+            note(f"Rule {name}")
+            calibration = calibrate(Builder(variant, pool)).calibration
+            fusing(variant.fusion, sensed.clock_m).open()  # so that loading it is not timed
+            began_s = time.thread_time()
+            tracks = track(sensed, variant.fusion, calibration)
+            fusing_ms = 1000 * (time.thread_time() - began_s) / len(tracks)
+            trials[name] = Trial(tracks, fusing_ms, builder.training_s, "")
     return trials

@@ -62,7 +62,7 @@ def _replay(scenarios: list[Scenario], pool: Pool, out: Path) -> list[Path]:
         for index, scenario in enumerate(scenarios):
             builder = Builder(scenario, pool)
             job = prepare(builder)
-            folders.append(Path(RUNS, _name(scenario, job)))
+            folders.append(Path(RUNS, _name(job)))
             if all((out / folders[-1] / name).is_file() for name in (TRACKS, SUMMARY)):
                 yield (None,)
             else:
@@ -85,7 +85,7 @@ def _play(job: ReplayJob | None) -> Record | None:
     return None if job is None else job()
 
 
-def _name(scenario: Scenario, job: ReplayJob) -> str:
-    """The job holds what was read and built, so an edited map or plug-in gives another name."""
-    settings = scenario.model_dump_json(exclude={"cluster"})
-    return fingerprint(metadata.version("bbk-sim"), settings, job)
+def _name(job: ReplayJob) -> str:
+    """The stage holds what was read and built, so an edited map or plug-in gives another name."""
+    settings = job.scenario.model_dump_json(exclude={"cluster"})
+    return fingerprint(metadata.version("bbk-sim"), settings, job.stage, job.calibration)

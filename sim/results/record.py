@@ -11,7 +11,7 @@ class Record:
     """One replay.
 
     `tracks` has a row for every position, with the columns of `tracks.csv` up to `latency_ms`,
-    then `protection_m`, `epistemic_m` (the least epistemic sigma among the stations that heard),
+    then `protection_m`, `epistemic_m` (the median epistemic sigma among the stations that heard),
     `speed_mps` and `street`. Without a track, the estimate's columns are NaN, and without a round
     so is `latency_ms`.
     """

@@ -108,7 +108,7 @@ def _survey(record: Record, world: World) -> list[Block]:
     )
     blocks: list[Block] = [
         "Epistemic uncertainty is what the students do not know for lack of survey, as opposed to "
-        "noise. The map shows it for the surest station that heard each vehicle.",
+        "noise. The map shows its median over the stations that heard a vehicle.",
         maps.survey_density(world),
         doubt,
     ]
@@ -128,7 +128,12 @@ def _survey(record: Record, world: World) -> list[Block]:
     if world.frame is not None:
         lonlat = world.frame.to_lonlat(best[["x_m", "y_m"]].to_numpy(float))
         ranking["Latitude, longitude"] = [f"{lat:.5f}, {lon:.5f}" for lon, lat in lonlat]
-    return [*blocks, ranking]
+    near_m = best[["x_m", "y_m"]].round().astype(int).to_numpy().tolist()
+    trial = Markup(
+        "<p>The ranking comes from the calibration vehicles. To try it: <code>{}</code></p>"
+    )
+    changes = f"--set traffic.extra_positions=300 --set 'traffic.extra_near_m={near_m}'"
+    return [*blocks, ranking, trial.format(changes)]
 
 
 def _speed(tracks: pd.DataFrame, summary: Summary) -> list[Block]:
