@@ -12,9 +12,8 @@ from bnn.survey import Batch
 Floats = NDArray[np.float64]
 
 NOISE_FLOOR = 10.0  # times the mean noise, which one bin in 22,000 passes
-DYNAMIC_RANGE = 1e3  # under the strongest bin
-MOST_NEIGHBOURS = 32
-QUERIES_AT_ONCE = 256
+DYNAMIC_RANGE = 1e4  # under the strongest bin
+MOST_NEIGHBOURS = 20
 
 
 @dataclass(frozen=True)
@@ -52,16 +51,10 @@ class Library:
 
     def match(self, adcpm: NDArray[np.float32]) -> Matches:
         """Look up snapshots [snapshot, beam, tap]."""
-        count = min(MOST_NEIGHBOURS, len(self.position_m))
-        distances, rows = [], []
-        for first in range(0, len(adcpm), QUERIES_AT_ONCE):
-            prints = fingerprints(adcpm[first : first + QUERIES_AT_ONCE])
-            distance = 1 - (prints @ self.prints).toarray()
-            best = np.argpartition(distance, count - 1)[:, :count]
-            best = np.take_along_axis(best, np.take_along_axis(distance, best, 1).argsort(), 1)
-            distances.append(np.take_along_axis(distance, best, 1))
-            rows.append(best)
-        return Matches(np.vstack(distances).clip(0).astype(float), self.position_m[np.vstack(rows)])
+        distance = 1 - (fingerprints(adcpm) @ self.prints).toarray()
+        best = np.argpartition(distance, MOST_NEIGHBOURS - 1)[:, :MOST_NEIGHBOURS]
+        best = np.take_along_axis(best, np.take_along_axis(distance, best, 1).argsort(), 1)
+        return Matches(np.take_along_axis(distance, best, 1).clip(0), self.position_m[best])
 
 
 def collect(batches: Iterable[Batch]) -> Library | None:

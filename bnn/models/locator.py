@@ -47,6 +47,21 @@ def to_image(levels: Tensor) -> Tensor:
     return levels.float() / LEVEL_SCALE
 
 
+def locate(locator: Locator, examples: Examples, batch: int = 64) -> Moments:
+    """What the locator says of each snapshot, on the device that trained it."""
+    chunks = zip(examples.levels.split(batch), examples.station.split(batch), strict=True)
+    with torch.no_grad():
+        parts = [locator(*chunk) for chunk in chunks]
+    return Moments(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def describe(label: str, examples: Examples) -> str:
+    """A network's size and budget, with the data and the hardware that trained it."""
+    device = examples.station.device
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "a CPU"
+    return f"{label} from {len(examples):,} snapshots, on {hardware}"
+
+
 def student_file(locator: Locator, grid: Grid, station: int, label: str) -> bytes:
     """One station's student as ONNX. The locator moves to the CPU."""
     return export_student(_AtStation(locator.cpu(), station), grid, label)
@@ -56,10 +71,7 @@ def student_files(
     locator: Locator, grid: Grid, examples: Examples, label: str
 ) -> list[bytes | None]:
     """A student for each station that the examples cover, labelled with what it learned on."""
-    device = examples.station.device
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "a CPU"
-    label = f"{label} from {len(examples):,} snapshots, on {hardware}"
-    heard = set(examples.station.unique().tolist())
+    label, heard = describe(label, examples), set(examples.station.unique().tolist())
     return [
         student_file(locator, grid, station, label) if station in heard else None
         for station in range(len(locator.centres_m))

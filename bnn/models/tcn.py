@@ -67,8 +67,12 @@ def train_shared(surveys: Sequence[Survey], settings: TcnSettings) -> list[bytes
     if examples is None:
         return [None] * len(surveys)
     locator = fit(grid, settings, examples, examples.centres_m(len(surveys)), surveys[0].seed)
-    label = f"shared, width {settings.width}, {settings.steps:,} steps of {settings.batch}"
-    return student_files(locator, grid, examples, label)
+    return student_files(locator, grid, examples, label(settings))
+
+
+def label(settings: TcnSettings) -> str:
+    """The size and the budget."""
+    return f"shared, width {settings.width}, {settings.steps:,} steps of {settings.batch}"
 
 
 def fit(
