@@ -1,6 +1,7 @@
 """Footprints to the meshes that a ray tracer needs."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -47,7 +48,7 @@ def _prism(footprint: Polygon, height_m: float) -> Mesh:
     sides: list[tuple[int, int]] = []
     for ring in (footprint.exterior, *footprint.interiors):
         corners = [index.setdefault(point, len(index)) for point in ring.coords]
-        sides += zip(corners, corners[1:], strict=False)
+        sides += pairwise(corners)
     triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(footprint))
     corners_m = shapely.get_coordinates(shapely.orient_polygons(triangles)).reshape(-1, 4, 2)
     cap = np.array([[index[tuple(point)] for point in three] for three in corners_m[:, :3]])

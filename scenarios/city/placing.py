@@ -20,13 +20,13 @@ def looks_like_degrees(xy: Points) -> bool:
 
 
 def origin_at(xy: Points, coordinates: Coordinates) -> Origin:
-    """The origin at one of a file's positions, to about a decimetre."""
+    """The origin at a file's position, to about 10 m, so that rounding rarely moves it."""
     if coordinates.crs is None:
-        return Origin(None, (round(float(xy[0]), 1), round(float(xy[1]), 1)))
+        return Origin(None, (round(float(xy[0]), -1) + 0.0, round(float(xy[1]), -1) + 0.0))
     lon, lat = coordinates.to_lonlat(xy)
     if not (abs(lat) <= 85 and abs(lon) <= 180):
         raise InputError(f"x {xy[0]:g}, y {xy[1]:g} is no place on the globe in {coordinates.crs}.")
-    return Origin(Frame(round(float(lat), 6), round(float(lon), 6)))
+    return Origin(Frame(round(float(lat), 4), round(float(lon), 4)))
 
 
 def moved(origin: Origin, by_m: Points) -> Origin:
@@ -36,10 +36,8 @@ def moved(origin: Origin, by_m: Points) -> Origin:
     return origin_at(origin.frame.to_lonlat(by_m), DEGREES)
 
 
-def readings(xy: Points, network: Coordinates, origin: Origin) -> dict[str, Coordinates]:
-    """What an x and y without a stated frame may be, the likeliest first."""
-    if looks_like_degrees(xy):
-        return {"degrees": DEGREES} if origin.frame else {}
+def metre_readings(network: Coordinates, origin: Origin) -> dict[str, Coordinates]:
+    """What an x and y in metres may be, the likeliest first."""
     if origin.frame is None:
         return {"the map's metres": METRES}
     zone = int((origin.frame.lon_deg + 180) // 6) % 60 + 1

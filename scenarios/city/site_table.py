@@ -1,6 +1,7 @@
 """Real sites from a CSV: a row for each sector, or for each site with the default sectors."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -8,15 +9,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from scenarios.city.frame import DEGREES, Coordinates, Origin
-from scenarios.city.placing import best_reading, readings, why_apart
+from scenarios.city.frame import DEGREES, METRES, Coordinates, Origin, Points
+from scenarios.city.placing import looks_like_degrees, metre_readings
 from scenarios.city.sites import Sites
 from scenarios.errors import InputError
 from scenarios.numerals import parse_number
-from scenarios.settings import MAX_SITES, SiteSettings
+from scenarios.settings import MAX_RADIUS_M, MAX_SITES, SiteSettings
 from scenarios.tables import DEGREE_UNITS, METRE_UNITS, Table, read_table
 
 MAX_NAME = 200
+FROM_CENTRE = "metres from the centre"
 LATITUDE, LONGITUDE = ("latitude", "lat"), ("longitude", "lon", "lng", "long")
 _NAME = ("name", "site name", "site", "site id", "id", "cell name", "cell", "cell id", "label")
 _HEIGHT = ("height", "antenna height", "height agl", "mast height", "agl", "z", "h")
@@ -34,28 +36,36 @@ class SiteTable:
     axes: Literal["degrees", "x and y", "east and north"]
     notes: tuple[str, ...]
 
-    def coordinates(
-        self, network: Coordinates, origin: Origin, *reaches_m: float
+    def reading(
+        self, network: Coordinates, origin: Origin, landmarks_m: Callable[[], Points]
     ) -> tuple[str, Coordinates]:
-        """The reading of x and y that puts most sites within the first reach that holds any."""
-        xy = self.sites.position_m[:, :2]
-        choices = {"metres from the centre": origin.coordinates}
-        if self.axes == "degrees":
-            if origin.frame is None:
+        """What the table's positions mean, in words and as coordinates.
+
+        An x and y are SUMO's or UTM if that puts the sites on the map, of which `landmarks_m` gives
+        local points. Otherwise small ones count from the centre.
+        """
+        xy, from_centre = self.sites.position_m[:, :2], (FROM_CENTRE, origin.coordinates)
+        if self.axes == "east and north":
+            return from_centre
+        if origin.frame is None:
+            if self.axes == "degrees":
                 raise InputError(
                     f"{self.path}: it gives latitudes and longitudes, but the map and the roads "
                     "have no geography. Give x and y."
                 )
-            choices = {"degrees": DEGREES}
-        elif self.axes == "x and y":
-            choices = {**readings(xy, network, origin), **choices}
-        reading = next(
-            filter(None, (best_reading(xy, choices, origin, r) for r in reaches_m)), None
-        )
-        if reading is None:
-            cause = why_apart(xy, next(iter(choices.values())), origin)
-            raise InputError(f"{self.path}: no site is near the map and its traffic: {cause}")
-        return reading, choices[reading]
+            return "the map's metres", METRES
+        # One site at x = 0, y = 0 is small enough to pass for degrees.
+        if self.axes == "degrees" or (looks_like_degrees(xy) and (xy % 1).any()):
+            return "degrees", DEGREES
+        low_m, high_m = np.quantile(landmarks_m(), [0, 1], axis=0)
+
+        def on_map(reading: tuple[str, Coordinates]) -> int:
+            xy_m = origin.to_local(xy, reading[1])
+            return int(((low_m <= xy_m) & (xy_m <= high_m)).all(axis=1).sum())
+
+        best = max(metre_readings(network, origin).items(), key=on_map)
+        small = np.abs(xy).max() <= 2 * MAX_RADIUS_M
+        return from_centre if small and 2 * on_map(best) < len(xy) else best
 
 
 def read_sites(path: Path, settings: SiteSettings) -> SiteTable:

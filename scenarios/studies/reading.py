@@ -17,8 +17,8 @@ def study_files(path: Path) -> list[Path]:
     files = ray_table_files(folder) or insite_files(folder)
     if not files:
         raise InputError(
-            f"{folder}: it holds neither Wireless InSite's *.paths.t*.r*.p2m files nor a paths.csv. "
-            'In InSite, request the output "Propagation paths".'
+            f"{folder}: it holds neither Wireless InSite's *.paths.t*.r*.p2m files nor a "
+            'paths.csv. In InSite, request the output "Propagation paths".'
         )
     if sum(file.stat().st_size for file in files) > MAX_BYTES:
         raise InputError(f"{folder}: the study is over the limit of {MAX_BYTES >> 30} GB.")

@@ -132,7 +132,7 @@ def _with_motion(records: Records) -> Records:
 
 
 def _csv_records(table: Table) -> Records:
-    """xml2csv writes a row for each person and each empty step too, with the vehicle's cells empty."""
+    """xml2csv gives persons and empty steps rows too, with the vehicle's cells empty."""
     time, vehicle = table.require(*TIME), table.require(*VEHICLE)
     x = table.require("x", "vehicle x", "pos x", "easting", *LONGITUDE)
     y = table.require("y", "vehicle y", "pos y", "northing", *LATITUDE)

@@ -130,9 +130,11 @@ def _sites(
     settings, table = scenario.sites, inputs.site_table
     sites, notes = hexagonal_sites(settings), []
     if table:
-        reach_m = scenario.area.radius_m + _SITES_BEYOND_M
-        reading, coordinates = table.coordinates(inputs.network_coordinates, origin, reach_m)
+        reading, coordinates = inputs.site_reading(table, origin)
         sites = place_sites(table.sites, coordinates, origin)
+        if not within(sites.position_m, scenario.area.radius_m + _SITES_BEYOND_M).any():
+            cause = why_apart(table.sites.position_m[:, :2], coordinates, origin)
+            raise InputError(f"{table.path}: no site is near the area: {cause}")
         sites = sites.take(nearest_sites(sites, settings.nearest, table.path))
         notes += table.notes
         if table.axes == "x and y":

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from scenarios.city.frame import Frame, Origin, Points
+from scenarios.city.frame import Coordinates, Frame, Origin, Points
 from scenarios.city.placing import busiest_place, moved, origin_at, why_apart, within
 from scenarios.errors import InputError
 from scenarios.settings import AreaSettings
@@ -21,7 +21,7 @@ def origin_of(inputs: Inputs, area: AreaSettings) -> Origin:
         return Origin(area.center and Frame(*area.center), area.center_m or (0.0, 0.0))
 
     def make() -> Arrays:
-        found = middle_of_traffic(inputs, area.radius_m, np.empty((0, 2)))
+        found = middle_of_traffic(inputs, area.radius_m)
         frame = (found.frame.lat_deg, found.frame.lon_deg) if found.frame else ()
         return {"frame": np.array(frame), "center_m": np.array(found.center_m)}
 
@@ -31,19 +31,13 @@ def origin_of(inputs: Inputs, area: AreaSettings) -> Origin:
     return Origin(frame, tuple(stored["center_m"].tolist()))
 
 
-def middle_of_map(inputs: Inputs) -> tuple[Origin, Points]:
-    """An origin for a first look, and the landmarks around it."""
+def middle_of_traffic(
+    inputs: Inputs, radius_m: float, sites: tuple[Points, Coordinates] | None = None
+) -> Origin:
+    """The centre of the disc with the most traffic among buildings, and near any given sites."""
     xy, coordinates = inputs.landmarks()
     origin = origin_at(np.median(xy, axis=0), coordinates)
-    return origin, origin.to_local(xy, coordinates)
-
-
-def middle_of_traffic(inputs: Inputs, radius_m: float, sites_m: Points) -> Origin:
-    """The centre of the disc with the most traffic among buildings, and near any given sites.
-
-    `sites_m` [site, east north] is in the frame of `middle_of_map`.
-    """
-    origin, landmarks_m = middle_of_map(inputs)
+    landmarks_m = np.clip(origin.to_local(xy, coordinates), -1e8, 1e8)
     if inputs.recorded:
         reach_m = np.linalg.norm(landmarks_m, axis=1).max() + _AMONG_BUILDINGS_M
         xy, coordinates = inputs.scan.xy, inputs.recorded_coordinates(origin, reach_m)
@@ -62,13 +56,14 @@ def middle_of_traffic(inputs: Inputs, radius_m: float, sites_m: Points) -> Origi
     traffic_m = _near(traffic_m[within(traffic_m, 2e5)], landmarks_m, _AMONG_BUILDINGS_M)
     if not len(traffic_m):
         raise InputError(
-            f"{inputs.recorded or inputs.network_file or inputs.city.map}: its roads do not overlap "
-            f"{inputs.city.rays or inputs.city.map}: {why_apart(xy, coordinates, origin)}"
+            f"{inputs.recorded or inputs.network_file or inputs.city.map}: its roads do not "
+            f"overlap {inputs.city.rays or inputs.city.map}: {why_apart(xy, coordinates, origin)}"
         )
-    if len(sites_m):
-        traffic_m = _near(traffic_m, sites_m, _SERVED_M)
+    if sites:
+        traffic_m = _near(traffic_m, origin.to_local(*sites), _SERVED_M)
         if not len(traffic_m):
-            raise InputError(f"{inputs.sites.table}: no site is within {_SERVED_M:g} m of traffic.")
+            cause = why_apart(*sites, origin)
+            raise InputError(f"{inputs.sites.table}: no site is near the traffic: {cause}")
     return moved(origin, busiest_place(traffic_m, radius_m))
 
 

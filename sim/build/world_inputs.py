@@ -10,9 +10,9 @@ import shapely
 from scenarios.builtin.blocks import district_map
 from scenarios.builtin.streets import street_plan
 from scenarios.city.buildings import Map
-from scenarios.city.frame import METRES, Coordinates, Frame, Origin, Points, read_location
+from scenarios.city.frame import DEGREES, METRES, Coordinates, Frame, Origin, Points, read_location
 from scenarios.city.maps import map_files, read_map
-from scenarios.city.placing import best_reading, looks_like_degrees, readings, why_apart
+from scenarios.city.placing import best_reading, looks_like_degrees, metre_readings, why_apart
 from scenarios.city.site_table import SiteTable, read_sites
 from scenarios.errors import InputError
 from scenarios.formats import format_of, require_format
@@ -27,7 +27,7 @@ from sim.files.progress import note
 from sim.files.scenario import Scenario
 
 # Raise it when a change to the readers or the traffic changes what they give.
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 _SLOW_BYTES = 100 << 20
 
 
@@ -178,7 +178,7 @@ class Inputs:
     @cached_property
     def recorded_key(self) -> str:
         """A hash of the user's own vehicles."""
-        source = self.traffic.trace or self.recorded and self.configuration
+        source = self.traffic.trace or (self.recorded and self.configuration)
         return fingerprint(source, self.network_coordinates)
 
     @cached_property
@@ -205,9 +205,13 @@ class Inputs:
     def recorded_coordinates(self, origin: Origin, reach_m: float) -> Coordinates:
         """What the x and y of the user's own vehicles mean, judged by where they then lie."""
         xy, network = self.scan.xy, self.network_coordinates
-        choices = readings(xy, network, origin) if self.traffic.trace else {"own": network}
-        if self.city.origin and not looks_like_degrees(xy):
-            choices["the scene's metres"] = self.unstated
+        if not self.traffic.trace:
+            choices = {"its own": network}
+        elif looks_like_degrees(xy):
+            choices = {"degrees": DEGREES} if origin.frame else {}
+        else:
+            choices = metre_readings(network, origin) | {"the scene's metres": self.unstated}
+            choices = {name: c for name, c in choices.items() if c.crs or not origin.frame}
         if reading := best_reading(xy, choices, origin, reach_m):
             return choices[reading]
         if not choices:
@@ -220,6 +224,10 @@ class Inputs:
         else:
             cause = why_apart(xy, next(iter(choices.values())), origin)
         raise InputError(f"{self.recorded}: its vehicles do not drive in the mapped area: {cause}")
+
+    def site_reading(self, table: SiteTable, origin: Origin) -> tuple[str, Coordinates]:
+        """What the site table's positions mean, in words and as coordinates."""
+        return table.reading(self.unstated, origin, lambda: origin.to_local(*self.landmarks()))
 
     def landmarks(self) -> tuple[Points, Coordinates]:
         """Where there are rays to be had: at the reached receivers, else around the buildings."""

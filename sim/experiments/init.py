@@ -12,14 +12,14 @@ import numpy as np
 
 from scenarios.city.frame import Origin
 from scenarios.city.placing import within
-from scenarios.city.site_table import place_sites
+from scenarios.city.site_table import FROM_CENTRE, place_sites
 from scenarios.errors import InputError
 from scenarios.formats import format_of, require_format
 from scenarios.settings import MAX_RADIUS_M
 from scenarios.traffic.configuration import find_map
 from sim.build.tracing import snapshot_grid
 from sim.build.world import make_world
-from sim.build.world_centre import middle_of_map, middle_of_traffic, origin_of
+from sim.build.world_centre import middle_of_traffic, origin_of
 from sim.build.world_inputs import Inputs
 from sim.experiments.init_files import commented_toml, preview_png
 from sim.experiments.init_review import review
@@ -170,13 +170,10 @@ def _centre(inputs: Inputs, scenario: Scenario) -> Changes:
         return {}
     origin = origin_of(inputs, area)
     if table:
-        rough, landmarks_m = middle_of_map(inputs)
-        reach_m = 2 * np.linalg.norm(landmarks_m, axis=1).max() + _HEARD_M
-        near_m = area.radius_m + _HEARD_M
-        coordinates = table.coordinates(inputs.network_coordinates, origin, near_m, reach_m)[1]
-        if coordinates != origin.coordinates:
-            sites_m = place_sites(table.sites, coordinates, rough).position_m[:, :2]
-            origin = middle_of_traffic(inputs, area.radius_m, sites_m)
+        reading, coordinates = inputs.site_reading(table, origin)
+        if reading != FROM_CENTRE:
+            sites = table.sites.position_m[:, :2], coordinates
+            origin = middle_of_traffic(inputs, area.radius_m, sites)
     return _as_settings(origin)
 
 
@@ -202,12 +199,12 @@ def _for_study(inputs: Inputs, scenario: Scenario) -> Changes:
 
 
 def _for_sites(inputs: Inputs, scenario: Scenario) -> Changes:
-    """An area no larger than the user's sites serve, and of a long table the sites that serve it."""
+    """An area no larger than the sites serve, and of a long table the sites that serve it."""
     table, area = inputs.site_table, scenario.area
     if table is None or scenario.sites.nearest:
         return {}
     origin = origin_of(inputs, area)
-    coordinates = table.coordinates(inputs.network_coordinates, origin, area.radius_m + _HEARD_M)[1]
+    coordinates = inputs.site_reading(table, origin)[1]
     sites_m = place_sites(table.sites, coordinates, origin).position_m[:, :2]
     farthest_m = np.linalg.norm(sites_m, axis=1).max()
     radius_m = min(50.0 * math.ceil(farthest_m / 50) + 100, area.radius_m)

@@ -31,17 +31,15 @@ def review(inputs: Inputs, scenario: Scenario, world: World) -> list[str]:
     ]
     if inputs.site_table and (left_out := len(inputs.site_table.sites.names) - len(sites.names)):
         notes.append(f"{left_out:,} farther sites of the table are left out (sites.nearest).")
-    if inputs.study and not inputs.study.carrier_ghz:
-        notes.append(
-            "The study does not state its signal: set radio.carrier_ghz and bandwidth_mhz."
-        )
+    if inputs.study and not (inputs.study.carrier_ghz and inputs.study.bandwidth_mhz):
+        notes.append("The study does not state all of its signal: check the [radio] settings.")
     if idle := [name for name, count in zip(sites.names, near, strict=True) if not count]:
         more = f" and {len(idle) - _NAMED} more" if len(idle) > _NAMED else ""
         notes.append(f"These sites will see no traffic: {', '.join(idle[:_NAMED])}{more}.")
     if (share := _off_the_map(world)) > 0.05:
         notes.append(
-            f"{share:.0%} of the positions lie beyond the map's buildings, and are simulated as on "
-            "open ground."
+            f"{share:.0%} of the positions have no building within {_OFF_THE_MAP_M:g} m. Where the "
+            "map lacks buildings, the radio is that of open ground."
         )
     return [*notes, _duration(world, near)]
 
@@ -80,8 +78,11 @@ def _positions_in_reach(scenario: Scenario, world: World) -> list[int]:
 def _off_the_map(world: World) -> float:
     if world.imported or not world.footprints:
         return 0.0
-    mapped = shapely.GeometryCollection(list(world.footprints)).convex_hull.buffer(_OFF_THE_MAP_M)
-    return float(np.mean(~shapely.contains_xy(mapped, world.campaign.position_m[:, :2])))
+    places = shapely.points(world.campaign.position_m[:, :2])
+    near = shapely.STRtree(world.footprints).query_nearest(
+        places, _OFF_THE_MAP_M, all_matches=False
+    )
+    return 1 - len(near[0]) / len(places)
 
 
 def _duration(world: World, near: list[int]) -> str:
