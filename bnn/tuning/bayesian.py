@@ -3,26 +3,27 @@
 import numpy as np
 import torch
 from scipy.stats import chi2
-from torch import Tensor
+from torch import Tensor, nn
 
 from bnn.inference.adam import minibatches, minimise
-from bnn.inference.gaussian import mahalanobis
+from bnn.inference.gaussian import Moments, jitter, log_density, mahalanobis
 from bnn.inference.predictor import Budget, Data, Predictor, predict
 from bnn.inference.ways import WAYS
 from bnn.tuning.modules import Inputs, Whole, body, linear
 from bnn.tuning.regression import Network, Rows
 
 LEVEL = 0.95
+LEARNED_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 UNLABELLED_ROWS = 4096
 
 
 def student(network: Network, train: Rows, validation: Rows, seed: int) -> Whole:
     """Learn the noise, sample a teacher by SGLD, distil it, and calibrate the result."""
-    budget = Budget(steps=300, student_steps=300, seed=seed)
+    budget = Budget(steps=300, student_steps=300, thin=10, seed=seed)
     inputs, targets = _tensors(network, train)
     fitted = _with_noise(network, inputs, targets, budget)
     taught = WAYS["bbk_cached"](fitted, Data(inputs, targets, _unlabelled(inputs, budget)), budget)
-    return Whole(network, taught, _inflation(taught, *_tensors(network, validation)))
+    return Whole(network, _Calibrated(taught, *_tensors(network, validation)))
 
 
 def _tensors(network: Network, rows: Rows) -> tuple[Tensor, Tensor]:
@@ -52,18 +53,38 @@ def _with_noise(network: Network, inputs: Tensor, targets: Tensor, budget: Budge
 
 
 def _unlabelled(inputs: Tensor, budget: Budget) -> Tensor:
-    """Training rows, and as many moved towards or away from another, where the teacher doubts."""
+    """Training rows, and as many with noise of all strengths, where the teacher has doubts."""
     generator = torch.Generator().manual_seed(budget.seed)
-    rows, others = inputs[torch.randint(len(inputs), (2, UNLABELLED_ROWS), generator=generator)]
-    share = 0.3 * torch.randn(UNLABELLED_ROWS, 1, generator=generator)
-    return torch.cat([rows, rows + share * (others - rows)])
+    rows = inputs[torch.randint(len(inputs), (UNLABELLED_ROWS,), generator=generator)]
+    sigma = torch.rand(len(rows), 1, generator=generator) ** 2 * 2 * inputs.std(0)
+    return torch.cat([rows, rows + sigma * torch.randn(rows.shape, generator=generator)])
 
 
-def _inflation(taught: torch.nn.Module, inputs: Tensor, targets: Tensor) -> float:
-    """The factor with which the 95% region holds 95% of held-out rows.
+class _Calibrated(nn.Module):
+    """A student whose covariances are set right on held-out rows.
 
-    A network fits its training rows better than new ones, so the noise that it learns is too low.
+    A network fits its training rows better than new ones, so the noise that it learns is too low,
+    and not always high in the right rows. It is mixed with the held-out errors' own covariance, in
+    the likeliest proportion. One factor then makes the 95% region hold 95% of those rows.
     """
-    mean, aleatoric, epistemic = predict(taught, inputs)
-    distances = mahalanobis(targets - mean, aleatoric + epistemic).numpy()
-    return float(np.quantile(distances, LEVEL) / chi2.ppf(LEVEL, targets.shape[1]))
+
+    def __init__(self, taught: nn.Module, inputs: Tensor, targets: Tensor) -> None:
+        super().__init__()
+        self.taught = taught
+        mean, aleatoric, epistemic = predict(taught, inputs)
+        miss, axes = targets - mean, targets.shape[1]
+        own = miss.T @ miss / len(miss)
+        own = own + jitter(own)
+        gain = mahalanobis(miss, aleatoric).median().item() / chi2.median(axes)
+
+        def whole(share: float) -> Tensor:
+            return share * gain * aleatoric + (1 - share) * own + epistemic
+
+        share = max(LEARNED_SHARES, key=lambda each: log_density(miss, whole(each)).mean().item())
+        factor = np.quantile(mahalanobis(miss, whole(share)), LEVEL) / chi2.ppf(LEVEL, axes)
+        self.factor, self.gain, self.floor = float(factor), float(share * gain), (1 - share) * own
+
+    def forward(self, inputs: Tensor) -> Moments:
+        mean, aleatoric, epistemic = self.taught(inputs)
+        aleatoric = self.gain * aleatoric + self.floor
+        return Moments(mean, self.factor * aleatoric, self.factor * epistemic)

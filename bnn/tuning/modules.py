@@ -36,18 +36,18 @@ class Inputs(nn.Module):
 class Whole(nn.Module):
     """`core` between a network's preprocessing and its targets' own units.
 
-    `core` gives a mean, or a mean and two covariances, which `inflation` multiplies.
+    `core` gives a mean, or a mean and two covariances.
     """
 
-    def __init__(self, network: Network, core: nn.Module, inflation: float = 1.0) -> None:
+    def __init__(self, network: Network, core: nn.Module) -> None:
         super().__init__()
-        self.inputs, self.core, self.inflation = Inputs(network), core, inflation
+        self.inputs, self.core = Inputs(network), core
         self.centre, self.unit = torch.tensor(network.centre), torch.tensor([network.unit]).double()
 
     def forward(self, features: Tensor) -> tuple[Tensor, ...]:
         said = self.core(self.inputs(features))
         mean, *spreads = said if isinstance(said, tuple) else (said,)
-        covariances = [spread.double() * self.unit**2 * self.inflation for spread in spreads]
+        covariances = [spread.double() * self.unit**2 for spread in spreads]
         return self.centre + self.unit * mean.double(), *covariances
 
 
@@ -74,4 +74,4 @@ def export_model(whole: Whole, features: Sequence[str], targets: Sequence[str]) 
     """The file that `TunedModel` opens. It names the columns that go in and come out."""
     example = torch.ones(2, len(features), dtype=torch.float64)
     names = {"features": json.dumps(list(features)), "targets": json.dumps(list(targets))}
-    return export(whole, [example], [INPUT], OUTPUTS[: len(whole(example))], names)
+    return export(whole, [example], [INPUT], list(OUTPUTS[: len(whole(example))]), names)

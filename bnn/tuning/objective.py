@@ -19,5 +19,8 @@ class Objective(Protocol):
     def cost(self, columns: Columns) -> NDArray[np.float64]:
         """A guess at the time of each of many trials, in any unit."""
 
+    def warm_up(self) -> None:
+        """Load what a first trial would wait for, before the study's time starts."""
+
     def __call__(self, config: Config, seed: int) -> Iterator[float | None]:
         """Yield a positive error at each rung, and None wherever the trial may be cut between."""

@@ -33,6 +33,7 @@ class _Worker(tune.Trainable):
 
     def setup(self, config: dict[str, Any], objective: Any = None) -> None:
         self._objective: Objective = objective
+        self._objective.warm_up()
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -18,6 +18,7 @@ from bnn.tuning.preprocessing import (
     fit_scaler,
 )
 from bnn.tuning.space import Columns, Config
+from bnn.tuning.spaces import paper_space
 from bnn.tuning.training import Layer, Recipe, Training
 
 RUNGS = 6  # each with twice the epochs of the one before
@@ -85,6 +86,10 @@ class Regression:
         step_s = 1e-9 * (inputs * first + inner) + 8e-6 * (layers + 1)
         rows = self.rungs[-1] * len(self._targets)
         return np.asarray(OVERHEAD_S + rows * (row_s + step_s / columns["batch_size"]))
+
+    def warm_up(self) -> None:
+        config = paper_space(1).config(np.zeros(len(fields(Recipe))))
+        Training(_recipe(config), self._targets, self._targets, 1, 0).advance(1)
 
     def __call__(self, config: Config, seed: int) -> Iterator[float | None]:
         recipe = _recipe(config)

@@ -9,6 +9,7 @@ from bnn.tuning.study import Study, steps
 def search(study: Study, objective: Objective) -> None:
     """Run trials until the study has had enough."""
     with threadpool_limits(1):  # the matrices are too small to share out
+        objective.warm_up()
         while study.open:
             trial = study.ask()
             for step in steps(objective, trial.config, trial.seed):

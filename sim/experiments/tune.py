@@ -6,7 +6,7 @@ from pathlib import Path
 from scenarios.errors import InputError
 from sim.cluster.pool import open_pool
 from sim.experiments.predict import PREDICTIONS
-from sim.experiments.tuning.outcome import FILES, MODEL, SCENARIO, Tuning
+from sim.experiments.tuning.outcome import FILES, MODEL, SCENARIO, Tuning, write_outcome
 from sim.experiments.tuning.searching import Plan
 from sim.experiments.tuning.settings import Changes, SearchSettings, Wishes, require_key
 from sim.experiments.tuning.splits import load_dataset
@@ -66,7 +66,8 @@ def tune(
             results=[out / name for name in (*FILES, PREDICTIONS)],
         )
         space = table_space(len(dataset.layout.features), wishes.space)
-        return tune_table(data.resolve().name, dataset, space, plan, rest.seed, pool, bayesian)
+        study, winner = tune_table(dataset, space, plan, rest.seed, pool, bayesian)
+    return write_outcome(data.resolve().name, plan, study, space, "epochs", winner)
 
 
 def _table_keys() -> list[str]:

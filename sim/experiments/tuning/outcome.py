@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bnn.tuning.space import Config, Space
-from bnn.tuning.study import Study, Trial
+from bnn.tuning.study import Study
 from sim.experiments.tuning.report import search_sections, shares_that_mattered, trial_table
 from sim.experiments.tuning.searching import Plan
 from sim.results.folder import csv_bytes, json_bytes, write_files
@@ -32,7 +32,7 @@ class BySplit:
 class Winner:
     """The best trial after its full training."""
 
-    trial: Trial
+    config: Config
     error_m: BySplit
     rows: BySplit
     file: str
@@ -76,7 +76,7 @@ def write_outcome(
 ) -> Tuning:
     """Write all result files at once. `fidelity` names what the study's rungs count."""
     tuning = Tuning(
-        winner.trial.config,
+        winner.config,
         len(study.trials),
         winner.error_m,
         winner.coverage_95,
@@ -98,7 +98,7 @@ def write_outcome(
         "versions": versions(),
     }
     sections = search_sections(
-        study.trials, tuning.table, space, winner.trial, dict(tuning.importance)
+        study.trials, tuning.table, space, winner.config, dict(tuning.importance)
     )
     method = "Bayesian optimisation" if plan.method == "bo" else "random search"
     lead = f"{tuning.trials} trials of {method} in {tuning.search_s:.0f} s."

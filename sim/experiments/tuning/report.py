@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from bnn.tuning.space import Choice, Space
+from bnn.tuning.space import Choice, Config, Space
 from bnn.tuning.study import Trial
 from bnn.tuning.surrogate import importance
 from sim.results.page import BLUE, MUTED, ORANGE, Section, figure
@@ -50,7 +50,7 @@ def search_sections(
     trials: Sequence[Trial],
     table: pd.DataFrame,
     space: Space,
-    best: Trial,
+    best: Config,
     mattered: dict[str, float],
 ) -> list[Section]:
     """The tuning curve, the winner, what mattered, and the best trials."""
@@ -58,7 +58,7 @@ def search_sections(
     fidelity = str(table.columns[2])
     states = ", ".join(f"{n} {state}" for state, n in table["state"].value_counts().items())
     winner = pd.DataFrame(
-        {"Hyperparameter": name, "Best": best.config[name], "Searched": _extent(space, name)}
+        {"Hyperparameter": name, "Best": best[name], "Searched": _extent(space, name)}
         for name in space.dimensions
     )
     effects = [_effect(scored, space, name, fidelity) for name in list(mattered)[:EFFECT_PLOTS]]

@@ -1,6 +1,8 @@
 """Runs a study, or the rest of it, on either backend."""
 
 import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +29,7 @@ class Plan:
     budget_s: float
     settings: SearchSettings
     out: Path
+    clock: Callable[[], float] = time.monotonic
 
     def __post_init__(self) -> None:
         if self.method not in STRATEGIES:
@@ -55,7 +58,7 @@ def run_study(
             bar.update(task, completed=study.elapsed_s, description=text)
 
         strategy = STRATEGIES[plan.method](space, objective, seed)
-        study = Study(strategy, objective.rungs, limits, seed, journal.trials, on_end)
+        study = Study(strategy, objective.rungs, limits, seed, journal.trials, on_end, plan.clock)
         if study.trials:
             note(f"Resuming after {len(study.trials)} trials and {study.elapsed_s:.0f} s.")
         try:

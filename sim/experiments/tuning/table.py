@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 from bnn.tuning.regression import Network, Regression, default_epochs, mean_distance
-from bnn.tuning.space import Space
+from bnn.tuning.space import Config, Space
 from bnn.tuning.spaces import PRESETS
-from bnn.tuning.study import Trial
+from bnn.tuning.study import Study
 from bnn.tuning.tuned import TunedModel
 from bnn.tuning.winner import final_epochs, train_winner
 from scenarios.errors import InputError
 from sim.cluster.pool import Pool
-from sim.experiments.tuning.outcome import MODEL, BySplit, Tuning, Winner, write_outcome
+from sim.experiments.tuning.outcome import MODEL, BySplit, Winner
 from sim.experiments.tuning.searching import Plan, run_study
 from sim.experiments.tuning.settings import changed_space
 from sim.experiments.tuning.splits import Dataset
@@ -28,8 +28,8 @@ def table_space(columns: int, wishes: Mapping[str, object]) -> Space:
 
 
 def tune_table(
-    title: str, dataset: Dataset, space: Space, plan: Plan, seed: int, pool: Pool, bayesian: bool
-) -> Tuning:
+    dataset: Dataset, space: Space, plan: Plan, seed: int, pool: Pool, bayesian: bool
+) -> tuple[Study, Winner]:
     """Search, train the winner in full, and only then look at the test rows."""
     train, validation, settings = dataset.train, dataset.validation, plan.settings
     objective = Regression(train, validation, settings.epochs or default_epochs(len(train.targets)))
@@ -43,7 +43,7 @@ def tune_table(
     trained = (
         f"The winner was trained for {epochs:g} epochs, and kept as after {network.epochs:.3g}."
     )
-    return write_outcome(title, plan, study, space, "epochs", _score(best, data, dataset, trained))
+    return study, _score(best.config, data, dataset, trained)
 
 
 def _export(network: Network, dataset: Dataset, bayesian: bool, seed: int) -> bytes:
@@ -59,7 +59,7 @@ def _export(network: Network, dataset: Dataset, bayesian: bool, seed: int) -> by
     return export_model(whole, dataset.layout.features, dataset.layout.targets)
 
 
-def _score(trial: Trial, data: bytes, dataset: Dataset, trained: str) -> Winner:
+def _score(config: Config, data: bytes, dataset: Dataset, trained: str) -> Winner:
     """By the file itself, so that `predict` gives the same."""
     model, splits = TunedModel(data), (dataset.train, dataset.validation, dataset.test)
     estimates = [model(rows.features) for rows in splits]
@@ -71,7 +71,7 @@ def _score(trial: Trial, data: bytes, dataset: Dataset, trained: str) -> Winner:
         f"Always answering with the training mean has a validation error of {guess:.3g} m.",
     ]
     return Winner(
-        trial,
+        config,
         BySplit(*errors),
         BySplit(*(len(rows.targets) for rows in splits)),
         MODEL,
