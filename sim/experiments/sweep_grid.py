@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from scenarios.errors import InputError
-from sim.files.scenario import Scenario
+from sim.files.scenario import Scenario, setting_fields
 
 MAX_RUNS = 2000
 
@@ -43,6 +43,8 @@ def make_grid(scenario: Scenario, vary: Vary) -> Grid:
             scenarios.append(scenario.changed(changes if isinstance(vary, Mapping) else texts))
         except InputError as error:
             raise InputError(str(error).replace("--set", "--vary", 1)) from None
+    for key in set(keys) - {key for key, _ in setting_fields()}:
+        raise InputError(f"--vary {key}: this is a section. Name one of its settings.")
     if len({each.model_dump_json() for each in scenarios}) < len(scenarios):
         raise InputError("--vary: a value is given twice, and would count as two runs.")
     return Grid(keys, tuple(scenarios))

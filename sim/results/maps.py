@@ -120,7 +120,7 @@ def base_map(title: str, world: World, points_m: Floats) -> go.Figure:
     return plot.add_scatter(
         x=world.sites.position_m[:, 0],
         y=world.sites.position_m[:, 1],
-        text=[f"Site {plain(name)}" for name in world.sites.names],
+        text=[plain(name) for name in world.sites.names],
         mode="markers",
         marker={"symbol": "triangle-up", "size": 9, "color": INK},
         hoverinfo="text",
@@ -162,7 +162,7 @@ def _dots(
     """Add a dot for each cell, coloured on a logarithmic scale, the highest on top."""
     shade = np.log10(np.clip(np.asarray(values, float), *limits))
     order = np.argsort(shade)
-    ticks = [step * 10.0**power for power in range(-4, 6) for step in (1, 3)]
+    ticks = [step * 10.0**power for power in range(-4, 6) for step in (1, 2, 5)]
     bar = {
         "tickvals": np.log10(ticks).tolist(),
         "ticktext": [f"{tick:g} {unit}" for tick in ticks],

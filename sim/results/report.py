@@ -14,14 +14,9 @@ from sim.results.words import amount, percent
 
 RANKED = 10  # the worst streets, and the places to survey next
 
-LIMITS = (
-    "The radio is simulated: rays over flat ground, with no vegetation and no interference between "
-    "vehicles. The survey and the replay come from the same simulator, so a real network will do "
-    "worse."
-)
 PAPER = (
     "The tracking paper reports a median of 0.46 m and 87% within 1 m. Its figures come from "
-    "another map, a richer ray tracer and a smaller survey, so they are no measure of this run."
+    "another map, a richer ray tracer and another survey, so they are no measure of this run."
 )
 
 
@@ -37,7 +32,7 @@ def report_bytes(record: Record, world: World, scenario: Scenario, summary: Summ
         Section("Where is the error?", _streets(tracks, world)),
         Section("Where would more survey help?", _survey(record, world)),
         Section("How fast is a round?", _speed(tracks, summary)),
-        Section("Limits", [LIMITS, _clocks(scenario), PAPER]),
+        Section("Limits", [_radio(world), _clocks(scenario), PAPER]),
         Section("This run", _provenance(scenario, summary)),
     ]
     return render_page(summary.name, words.extent(summary), sections)
@@ -47,7 +42,11 @@ def _headlines(summary: Summary) -> list[Block]:
     error, protection, latency = summary.error_m, summary.protection_m, summary.latency_ms
     where = " (one process)" if summary.backend == "local" else ""
     return [
-        Headline("Median error", amount(error.p50, "m"), f"95th pct. {amount(error.p95, 'm')}"),
+        Headline(
+            "Median error",
+            amount(error.p50, "m"),
+            f"moving {amount(summary.moving.p50_m, 'm')}, 95th pct. {amount(error.p95, 'm')}",
+        ),
         Headline(
             "Within 1 m",
             percent(summary.under_1m),
@@ -142,6 +141,14 @@ def _speed(tracks: pd.DataFrame, summary: Summary) -> list[Block]:
         plots.latency(tracks, summary.backhaul_delay_ms),
         plots.detecting_stations(tracks),
     ]
+
+
+def _radio(world: World) -> str:
+    rays = "imported rays" if world.imported else "rays over flat ground with no vegetation"
+    return (
+        f"The radio is simulated from {rays}, and vehicles do not interfere with one another. The "
+        "survey and the replay come from the same simulator, so expect a real network to do worse."
+    )
 
 
 def _clocks(scenario: Scenario) -> str:

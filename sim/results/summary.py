@@ -130,7 +130,7 @@ def summarise(record: Record, world: World, scenario: Scenario) -> Summary:
         messages=record.messages,
         bytes=record.bytes,
         dropped=record.dropped,
-        notes=tuple(_notes(record, world)),
+        notes=tuple(_notes(record, world, scenario)),
         seed=scenario.seed,
         settings=scenario.model_dump(mode="json"),
         versions=versions(),
@@ -138,15 +138,19 @@ def summarise(record: Record, world: World, scenario: Scenario) -> Summary:
     )
 
 
-def _notes(record: Record, world: World) -> Iterator[str]:
+def _notes(record: Record, world: World, scenario: Scenario) -> Iterator[str]:
     """What a reader should know about the world and the stations."""
     yield from world.notes
+    if scenario.replay.split == "calibration" and scenario.fusion.calibrate:
+        yield "The error bars were fitted on these same vehicles, which flatters their coverage."
+    if scenario.replay.batch > 1:
+        yield f"A round, and so its latency, serves up to {scenario.replay.batch:,} vehicles."
     if world.held_out_streets:
         yield f"Streets left out of the survey: {', '.join(world.held_out_streets)}."
     if record.silent_stations:
         sites = world.sites
         silent = ", ".join(
-            f"{each} (site {sites.names[sites.station_site[each]]}, {sites.bearing_deg[each]:.0f}°)"
+            f"{each} ({sites.names[sites.station_site[each]]}, {sites.bearing_deg[each]:.0f}°)"
             for each in record.silent_stations
         )
         yield f"Stations that stayed silent, with too little survey to train on: {silent}."

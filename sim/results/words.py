@@ -56,8 +56,8 @@ def latency(summary: Summary) -> str:
     return (
         f"Median {amount(measured.p50, 'ms')}, 99th percentile {amount(measured.p99, 'ms')}"
         f"{', in one process with no sockets' if local else ''}. "
-        f"With {amount(summary.backhaul_delay_ms, 'ms')} of modelled backhaul delay the median is "
-        f"{amount(total.p50, 'ms')}, against the paper's budget of {PAPER_BUDGET_MS:g} ms. "
+        f"With {amount(summary.backhaul_delay_ms, 'ms')} of modelled backhaul: "
+        f"{amount(total.p50, 'ms')}, against the paper's {PAPER_BUDGET_MS:g} ms budget. "
         "The roster of detecting stations came free."
     )
 
@@ -66,7 +66,7 @@ def messages(summary: Summary) -> str:
     """What was sent, and what was dropped."""
     dropped = ", ".join(f"{number:,} {why}" for why, number in summary.dropped.items() if number)
     return (
-        f"{count(summary.messages, 'message')} of {count(summary.bytes, 'byte')} in all; "
+        f"{count(summary.messages, 'message')}, {amount(summary.bytes / 1e6, 'MB')} in all; "
         f"dropped: {dropped or 'none'}."
     )
 

@@ -190,4 +190,4 @@ def test_the_backhaul_delay_is_added_where_the_budget_is_quoted():
     record = dataclasses.replace(record, tracks=record.tracks.assign(latency_ms=1.25))
     scenario = Scenario().changed({"backhaul.delay_ms": 2})
     text = str(make_results(record, made_up.world(DRIVES), scenario))
-    assert "the median is 3.25 ms" in text and "came free" in text
+    assert "backhaul: 3.25 ms" in text and "came free" in text

@@ -107,7 +107,7 @@ def test_the_words_give_the_figures_the_notes_and_the_caveat(page, tracks):
     assert page.locator(".headline b").first.inner_text() == f"{np.median(error_m):.3g} m"
     assert page.inner_text("h1") == MARKUP
     text = page.inner_text("body")
-    assert f"Note {MARKUP}" in text and "4 (site B, 180°)" in text and "Survey next" in text
+    assert f"Note {MARKUP}" in text and "4 (B, 180°)" in text and "Survey next" in text
     expect(page.locator("p", has_text="0.46 m")).to_contain_text("another map")
 
 

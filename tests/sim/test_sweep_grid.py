@@ -41,6 +41,7 @@ def test_commas_inside_a_value_stay_there(option, values):
         (["seed=1,,2"], "no value empty"),
         (["radio.tx_power=1,2"], "--vary: unknown key.*radio.tx_power_dbm"),
         (["backhaul.loss=0,2"], "--vary: backhaul.loss"),
+        (["radio={tx_power_dbm=1}"], "this is a section"),
         (["seed=1", "SEED=2"], "seed is given twice"),
         (["backhaul.loss=0,0.0"], "a value is given twice"),
         (["cluster.workers=1,2"], "changes no track"),

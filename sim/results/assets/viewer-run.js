@@ -37,12 +37,14 @@ const follows = (run, row) =>
 
 const least = (items, cost) => items.reduce((a, b) => (cost(b) < cost(a) ? b : a));
 
-// The report opens at the busiest time, on its moving vehicle of median error.
+// The report opens at a busy time, on a moving vehicle of middling error that many sites hear.
 function typicalRow(run) {
-  const rows = least(run.rowsAt, (each) => -each.length);
-  const tracked = rows.filter((row) => run.error[row] >= 0 && run.speed[row] > 0.5);
-  tracked.sort((a, b) => run.error[a] - run.error[b]);
-  return tracked[(tracked.length - 1) >> 1] ?? rows[0];
+  const busiest = least(run.rowsAt, (rows) => -rows.length);
+  const busy = run.rowsAt.filter((rows) => rows.length >= 0.9 * busiest.length).flat();
+  const moving = busy.filter((row) => run.error[row] >= 0 && run.speed[row] > 0.5);
+  moving.sort((a, b) => run.error[a] - run.error[b]);
+  const middling = moving.slice(0.45 * moving.length, 0.55 * moving.length + 1);
+  return middling.length ? least(middling, (row) => -run.sites[row]) : busiest[0];
 }
 
 function lengthText(metres) {

@@ -113,7 +113,7 @@ function startViewer(run) {
     const site = run.site_names.findIndex(
       (_, i) => Math.hypot(run.site_points[2 * i] - x, run.site_points[2 * i + 1] - y) * view.scale < 12,
     );
-    map.title = site < 0 ? "Click a track, drag to move, Ctrl and scroll to zoom" : `Site ${run.site_names[site]}`;
+    map.title = site < 0 ? "Click a track, drag to move, Ctrl and scroll to zoom" : run.site_names[site];
     if (!buttons) return;
     dragged += Math.hypot(movementX, movementY);
     look({ ...view, x: view.x - movementX / view.scale, y: view.y + movementY / view.scale });
