@@ -66,14 +66,15 @@ def random_rounds(seed, stations, steps, vehicles=3, batch=1, share=0.5):
             yield marked(time_s, rows, [rosters[row] for row in rows])
 
 
-def expected_tracks(rounds):
+def expected_tracks(rounds, station_site=tuple(station // 3 for station in range(30))):
     """One ledger for each vehicle that sees every snapshot: no network at all."""
     tracks, rows = {}, []
     for step in rounds:
         for vehicle, roster in zip(step.vehicles, step.rosters, strict=True):
             likelihoods = np.array([[2.0**station, 1] for station in roster]).reshape(1, -1, 2)
             prior = tracks.get(vehicle, np.zeros((1, 5)))
-            tracks[vehicle] = Ledger().step(prior, likelihoods, np.array(roster) // 3, step.time_s)
+            sites = np.array([station_site[station] for station in roster])
+            tracks[vehicle] = Ledger().step(prior, likelihoods, sites, step.time_s)
             rows.append(tracks[vehicle][0])
     return np.array(rows)
 

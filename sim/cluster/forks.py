@@ -12,9 +12,14 @@ import sys
 
 SOCKET_VARIABLE = "BBK_SIM_FORKS"
 
-# None of these starts a thread on import, which a fork would lose.
+# None of these needs a thread that it starts on import, which a fork would lose.
 _PRELOADED = (
     "ray._private.workers.default_worker",
+    "ray._common.pydantic_compat",  # Ray imports these with a worker's first argument
+    "ray._common.usage.usage_lib",
+    "ray._private.arrow_serialization",
+    "pyarrow.json",
+    "pydantic.v1",
     "nodes.transport.actor",
     "llvmlite.binding",
     "onnxruntime",
@@ -55,7 +60,8 @@ def serve(listener: socket.socket, folder: str) -> None:
             if os.fork() == 0:
                 listener.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                return _become_worker(str(script), *json.loads(request))
+                _become_worker(str(script), *json.loads(request))
+                return
         elif told := os.read(sys.stdin.fileno(), 4096):
             for pid in told.split():
                 with contextlib.suppress(psutil.NoSuchProcess):

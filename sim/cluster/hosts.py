@@ -35,7 +35,7 @@ def join(address: str, settings: ClusterSettings) -> None:
         private_ray.connect(address, private_ray.WORKER_ENVIRONMENT)
     except (OSError, ValueError, RuntimeError, AuthenticationError) as error:
         raise InputError(f"--address {address}: cannot join a Ray cluster: {error}") from error
-    if problems := _wrong_versions(settings.timeout_s) or _blocked_routes(settings):
+    if problems := wrong_versions(settings.timeout_s) or blocked_routes(settings):
         raise InputError(f"--address {address}: " + "; ".join(problems) + ".")
 
 
@@ -63,7 +63,8 @@ def _version_reader() -> Callable[[], dict[str, str]]:
     return versions
 
 
-def _wrong_versions(timeout_s: float) -> list[str]:
+def wrong_versions(timeout_s: float) -> list[str]:
+    """Name each host that does not answer, or has other versions than the driver."""
     versions = _version_reader()
     probe = ray.remote(num_cpus=0, max_retries=0)(versions)
     hosts = live_hosts()
@@ -84,7 +85,7 @@ def _wrong_versions(timeout_s: float) -> list[str]:
     return problems
 
 
-def _blocked_routes(settings: ClusterSettings) -> list[str]:
+def blocked_routes(settings: ClusterSettings) -> list[str]:
     """Have every host call every other as its stations will, which a firewall may not let it."""
     wiring, hosts = Curve(settings.interface, settings.ports), live_hosts()
     with contextlib.ExitStack() as stack:

@@ -47,7 +47,9 @@ _NODE_ENVIRONMENT = {
 }
 
 
-class _QuietNode(Node):
+class QuietNode(Node):
+    """A Ray node that contacts nothing outside its cluster."""
+
     def start_api_server(self, **_: object) -> None:
         """Start none: it asks the cloud's metadata address what machine this is."""
 
@@ -120,7 +122,7 @@ def _start_node(folder: str, head_address: str | None, cores: int) -> Node:
         max_worker_port=0,
         dashboard_agent_listen_port=0,
     )
-    node = _QuietNode(parameters, head=head_address is None, shutdown_at_exit=False)
+    node = QuietNode(parameters, head=head_address is None, shutdown_at_exit=False)
     services.wait_for_node(node.gcs_address, node.plasma_store_socket_name, timeout=120)
     return node
 

@@ -25,7 +25,7 @@ ALL = (0, 1, 2, 3, 4, 5)
 
 class Telling(StationActor):
     def whereabouts(self):
-        heavy = {"torch", "numba", "pandas", "pydantic", "scipy"} & sys.modules.keys()
+        heavy = {"torch", "numba", "pandas", "scipy"} & sys.modules.keys()
         return os.getpid(), ray.get_runtime_context().get_node_id(), heavy
 
 
