@@ -10,7 +10,7 @@ import numpy as np
 from nodes.tracking import rows as r
 from nodes.tracking.gaussian import Floats
 
-FEATURES = 11
+FEATURES = 12
 # Doubt of this size brings half of the rivals' spread into the covariance.
 HALF_DOUBT = 0.15
 RIVAL_SIGMAS = 2.0
@@ -52,9 +52,11 @@ def features(tracks: Floats) -> Floats:
     """[track, feature]. The first four say whether no site, one, two or more spoke."""
     sites, support = tracks[:, r.SITES], tracks[:, r.SUPPORT]
     spoke = sites > 0
+    thin_m, wide_m = np.sqrt(np.linalg.eigvalsh(spread(tracks)).clip(1e-8)).T
     others = [
-        np.log(np.clip(widest_m(spread(tracks)), 0.01, 3.0) / 0.05),
-        tracks[:, r.STANDING],
+        np.log(np.clip(wide_m, 0.02, 3.0) / 0.05) / 2,
+        np.log1p(tracks[:, r.STOOD]) / 2,
+        np.log(wide_m / thin_m).clip(max=4) / 2 - 0.5,
         np.log1p(tracks[:, r.DOUBT] / 0.003) / 2,
         np.log((support + 1) / 7),
         np.log((tracks[:, r.MISFIT] + 2) / (support + 2)),

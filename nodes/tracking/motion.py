@@ -20,10 +20,10 @@ FLAT_M2 = 1e8
 START_SPEED_MPS = 8.0  # sigma of a new track's velocity
 CLIMB_M = 0.1  # sigma of the height's walk over a second
 # The switching model's accelerations, in units of `fusion.acceleration_mps2`.
-ALONG, ACROSS, MANOEUVRE = 0.6, 0.12, 1.6
-MANOEUVRE_CHANCE, STOP_CHANCE, STAY_CHANCE = 0.15, 0.4, 0.9
-STOPPING_MPS = 1.5
-CREEP_M = 0.005
+ALONG, ACROSS, MANOEUVRE = 0.35, 0.15, 1.3
+MANOEUVRE_CHANCE, STOP_CHANCE, STAY_CHANCE = 0.15, 0.1, 0.9
+STOPPING_MPS = 1.0
+CREEP_M = 0.003
 
 
 def start(centre: Floats, variance_m2: float, options: Floats, mode: Floats) -> None:
@@ -54,13 +54,14 @@ def predict(track: Floats, options: Floats, modes: Floats) -> int:
     unsure = track[_at(VELOCITY, VELOCITY)] + track[_at(VELOCITY + 1, VELOCITY + 1)]
     speed2 = east**2 + north**2
     along, across = (ALONG * sigma) ** 2 * dt, (ACROSS * sigma) ** 2 * dt
-    known = (along - across) / (speed2 + unsure + 0.25)  # a slow vehicle has no clear heading
+    known = 1 / (speed2 + unsure + 0.25)  # a slow vehicle has no clear heading
     cruising, manoeuvring, standing = modes[0], modes[1], modes[STANDING_MODE]
     _drift(track, dt, 1.0, options, cruising)
     for row in range(2):
         for column in range(2):
-            change = known * (north if row else east) * (north if column else east)
-            change += (along - known * speed2) * (row == column)
+            heading = known * (north if row else east) * (north if column else east)
+            heading += (1 - known * speed2) * (row == column)
+            change = across * (row == column) + (along - across) * heading
             cruising[_at(row, column)] += change * dt**2
             cruising[_at(row, VELOCITY + column)] += change * dt
             cruising[_at(VELOCITY + row, column)] += change * dt

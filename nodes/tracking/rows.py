@@ -19,6 +19,7 @@ BELIEF_SIZE = COVARIANCE + STATES**2
     TIME,
     HEARD,  # the last time that any station spoke
     STANDING,  # the chance that the vehicle stands
+    STOOD,  # for how many rounds it has, which all share the error of one template
     DOUBT,  # the chance of the hypotheses that the Gaussian leaves out
     RIVAL_EE,  # their second moment about its mean
     RIVAL_EN,
@@ -28,7 +29,7 @@ BELIEF_SIZE = COVARIANCE + STATES**2
     SUPPORT,  # the trust of the likelihoods that it rests on, added up
     MISFIT,  # how far they are from agreeing, in squared sigmas
     TRACK_SIZE,
-) = range(BELIEF_SIZE, BELIEF_SIZE + 12)
+) = range(BELIEF_SIZE, BELIEF_SIZE + 13)
 
 # A factor exp(LOG_SCALE - x' MATRIX x / 2 + VECTOR . x) over the axes, from a round's origin.
 LOG_SCALE, VECTOR = 0, 1

@@ -25,11 +25,11 @@ from nodes.tracking.rows import (
 )
 
 MOST_GROUPS = 6
-ASTRAY_M = 10.0  # the scale of the error of a station that has the wrong place
-SURPRISE = 0.01  # the chance that a station is wrong however sure it is
-FREEDOM = 8.0  # of the Student-t around a right one
+ASTRAY_M = 8.0  # the scale of the error of a station that has the wrong place
+SURPRISE = 0.02  # the chance that a station is wrong however sure it is
+FREEDOM = 4.0  # of the Student-t around a right one
 # A site's n sectors see the same paths through their own fading, and together get n ** this votes.
-SITE_VOTES = 0.7
+SITE_VOTES = 0.85
 INTERSECTION_STEPS = 12
 
 

@@ -14,6 +14,9 @@ class FusionSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
     motion: Literal["switching", "constant_velocity", "random_walk"] = Field(
         "switching", description="The motion model. `switching` stands, cruises or manoeuvres."
     )
+    lanes: bool = Field(
+        True, description="With `switching`: a vehicle mostly keeps to the lanes of the survey."
+    )
     topology: Literal["mesh", "serving"] = Field(
         "mesh", description="Whether every detecting station fuses, or one serving station."
     )

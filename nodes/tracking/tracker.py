@@ -11,7 +11,7 @@ from nodes.tracking.gaussian import Floats, Gaussian, Rule
 from nodes.tracking.motion import FLAT_M2, start
 from nodes.tracking.rows import AXES, STATES
 
-Kernel = Callable[..., None]
+Compile = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 def tracker_options(
@@ -32,7 +32,8 @@ class Tracker:
 
     likelihood_size, track_size = r.LIKELIHOOD_SIZE, r.TRACK_SIZE
 
-    def __init__(self, options: tuple[float, ...], compile: Callable[[Kernel], Kernel]) -> None:
+    def __init__(self, options: tuple[float, ...], lanes: Floats, compile: Compile) -> None:
+        self._lanes = np.array(lanes, np.float64)
         self._options, self._step = np.array([*options, 0.0]), compile(update.step)
 
     def step(
@@ -40,16 +41,11 @@ class Tracker:
     ) -> Floats:
         """See `interface.Tracking.step`."""
         out = np.zeros((len(tracks), r.TRACK_SIZE))
-        if tracks.shape != out.shape or likelihoods.shape != (
-            len(out),
-            len(sites),
-            r.LIKELIHOOD_SIZE,
-        ):
-            raise ValueError(
-                f"tracks {tracks.shape} and likelihoods {likelihoods.shape} do not fit"
-            )
+        shape = len(out), len(sites), r.LIKELIHOOD_SIZE
+        if tracks.shape != out.shape or likelihoods.shape != shape:  # a kernel checks no bounds
+            raise ValueError(f"tracks {tracks.shape} do not fit likelihoods {likelihoods.shape}")
         self._options[r.NOW] = time_s
-        self._step(tracks, likelihoods, sites, self._options, out)
+        self._step(tracks, likelihoods, sites, self._lanes, self._options, out)
         return out
 
 
@@ -57,9 +53,9 @@ class PlugInTracker(Tracker):
     """Tracks by a user's rule, which gets the motion model's prediction as one Gaussian."""
 
     def __init__(
-        self, options: tuple[float, ...], compile: Callable[[Kernel], Kernel], rule: Rule
+        self, options: tuple[float, ...], lanes: Floats, compile: Compile, rule: Rule
     ) -> None:
-        super().__init__(options, compile)
+        super().__init__(options, lanes, compile)
         self._adopt, self._rule = compile(update.adopt), rule
 
     def step(

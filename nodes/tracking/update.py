@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nodes.tracking import rows as r
 from nodes.tracking.algebra import as_factor, condition, copy, distance, integrate, merge
 from nodes.tracking.gaussian import Floats
+from nodes.tracking.lanes import follow_lanes
 from nodes.tracking.motion import FLAT_M2, MOST_MODES, STANDING_MODE, predict, start
 from nodes.tracking.rows import AXES, FACTOR_SIZE, MATRIX, MEAN, VECTOR, WEIGHT
 from nodes.tracking.rules import (
@@ -31,7 +32,9 @@ NEAR_SIGMAS = 5.0
 NEGLIGIBLE = 1e-7
 
 
-def step(tracks: Floats, likelihoods: Floats, sites: Sites, options: Floats, out: Floats) -> None:
+def step(
+    tracks: Floats, likelihoods: Floats, sites: Sites, lanes: Floats, options: Floats, out: Floats
+) -> None:
     """Fill `out` [vehicle, track], which holds zeros; see `interface.Tracking.step`."""
     heard, senders = np.empty(likelihoods.shape[1:]), np.empty(len(sites), np.int64)
     modes = np.empty((MOST_MODES + 1, r.BELIEF_SIZE))
@@ -49,6 +52,8 @@ def step(tracks: Floats, likelihoods: Floats, sites: Sites, options: Floats, out
             _fuse(track, modes, ways, heard[:count], senders[:count], options, out[n])
         elif alive:
             _coast(track, modes[:ways], options, out[n])
+        out[n, r.STOOD] = out[n, r.STANDING] * (track[r.STOOD] + (count > 0))
+        follow_lanes(out[n], lanes)
 
 
 def adopt(priors: Floats, moments: Floats, options: Floats, out: Floats) -> None:

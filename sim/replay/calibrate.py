@@ -22,7 +22,7 @@ from sim.files.progress import note
 from sim.replay.advice import survey_advice
 from sim.replay.offline import track_rows
 from sim.replay.sensed import Sensed, sense_stage
-from sim.replay.stage import fusing, set_stage
+from sim.replay.stage import fusing, set_stage, survey_lanes
 
 Floats = NDArray[np.float64]
 
@@ -77,7 +77,7 @@ def calibration_key(builder: Builder) -> str:
         (builder.sectors, builder.radio("calibration"), builder.grid, scenario.training.seed),
         (drives.vehicle, drives.time_s, builder.world.held_out_streets),
         (scenario.traffic.survey_noise_m, scenario.traffic.survey_seed),
-        fusing(scenario.fusion, 0.0),
+        fusing(scenario.fusion, 0.0, survey_lanes(builder)),
     )
 
 

@@ -20,14 +20,15 @@ class Fusing:
     """How to make a tracker."""
 
     options: tuple[float, ...]
+    lanes: NDArray[np.float64]
     plug_in: tuple[str, str] | None = None  # a rule's source and name
 
     def open(self) -> Tracker:
         """The tracker, with its kernel loaded."""
         if self.plug_in is None:
-            tracker = Tracker(self.options, compiled)
+            tracker = Tracker(self.options, self.lanes, compiled)
         else:
-            tracker = PlugInTracker(self.options, compiled, load_plug_in(*self.plug_in))
+            tracker = PlugInTracker(self.options, self.lanes, compiled, load_plug_in(*self.plug_in))
         nothing = np.zeros((1, tracker.track_size)), np.zeros((1, 0, LIKELIHOOD_SIZE))
         tracker.step(*nothing, np.zeros(0, np.int64), 0.0)
         return tracker

@@ -20,7 +20,7 @@ def track(
 
 def track_rows(sensed: Sensed, fusion: FusionSettings) -> Rows:
     """[position, track]: each vehicle's track after each of its positions."""
-    tracker, drives = fusing(fusion, sensed.clock_m).open(), sensed.drives
+    tracker, drives = fusing(fusion, sensed.clock_m, sensed.lanes).open(), sensed.drives
     starts, sites = sensed.starts(), sensed.station_site[sensed.station]
     tracks = np.zeros((len(drives) + 1, tracker.track_size))  # the last row stays "no track"
     latest: dict[str, int] = {}

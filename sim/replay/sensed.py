@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bnn.runtime.estimate import Estimate
 from bnn.runtime.student import Student
 from nodes.tracking.interface import Rows
+from nodes.tracking.lanes import NO_LANES
 from scenarios.radio.air import Air
 from scenarios.traffic.drives import Drives
 from sim.build.builder import Builder, Split
@@ -31,7 +32,8 @@ class Sensed:
     estimate: Estimate  # [detection]
     rows: Rows  # [detection, likelihood]
     los_sites: Indices  # [position]
-    clock_m: float = 0.0
+    clock_m: float
+    lanes: Floats  # see `survey_lanes`
 
     @classmethod
     def from_gaussians(
@@ -42,12 +44,23 @@ class Sensed:
         station: Indices,
         mean: Floats,
         covariance: Floats,
+        lanes: Floats = NO_LANES,
     ) -> "Sensed":
         """From any method's means [detection, 3] and covariances [detection, 3, 3]."""
         order = np.lexsort((station, position))
         estimate = Estimate.of(mean[order], covariance[order], np.zeros_like(covariance))
         rows, unknown = likelihood_rows(estimate, np.zeros(3)), np.zeros(len(drives), np.int64)
-        return cls(drives, station_site, position[order], station[order], estimate, rows, unknown)
+        return cls(
+            drives,
+            station_site,
+            position[order],
+            station[order],
+            estimate,
+            rows,
+            unknown,
+            0.0,
+            lanes,
+        )
 
     @classmethod
     def joined(cls, stage: Stage, parts: Sequence[tuple[int, Indices, Estimate]]) -> "Sensed":
@@ -67,6 +80,7 @@ class Sensed:
             np.concatenate(rows)[order],
             stage.los_sites[stage.played],
             stage.clock_m,
+            stage.lanes,
         )
 
     def starts(self) -> Indices:

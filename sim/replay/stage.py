@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from bnn.runtime.grid import LIGHT_MPS
 from bnn.runtime.student import Student, StudentError
+from nodes.tracking.gaussian import Floats
+from nodes.tracking.lanes import NO_LANES, lane_points
 from nodes.tracking.rows import RULES
 from nodes.tracking.settings import FusionSettings
 from nodes.tracking.tracker import tracker_options
@@ -15,6 +17,7 @@ from scenarios.radio.air import Air
 from scenarios.radio.keys import name_key, uniform
 from scenarios.traffic.drives import Drives
 from sim.build.builder import Builder, Split
+from sim.build.surveying import labels
 from sim.files.references import MODELS, plug_in_source
 from sim.replay.equipment import Fusing, StationEquipment
 
@@ -32,6 +35,7 @@ class Stage:
     station_site: NDArray[np.int64]  # [station]
     los_sites: NDArray[np.int64]  # [row]
     clock_m: float  # sigma of a vehicle's clock offset
+    lanes: Floats
 
 
 def set_stage(builder: Builder, split: Split) -> Stage:
@@ -45,6 +49,7 @@ def set_stage(builder: Builder, split: Split) -> Stage:
         builder.world.sites.station_site,
         np.sum([rays.line_of_sight() for rays in builder.rays(split)], axis=0),
         builder.scenario.radio.clock_error_ns * NS_M,
+        survey_lanes(builder),
     )
 
 
@@ -54,7 +59,14 @@ def replay_stage(builder: Builder) -> Stage:
     return replace(stage, played=_limited(stage.drives, builder), equipment=tuple(equip(builder)))
 
 
-def fusing(fusion: FusionSettings, clock_m: float) -> Fusing:
+def survey_lanes(builder: Builder) -> Floats:
+    """The lanes as the survey logged them."""
+    survey, traffic = builder.world.survey, builder.scenario.traffic
+    logged_m = labels(survey, traffic.survey_noise_m, traffic.survey_seed)
+    return lane_points(logged_m, survey.velocity_mps)
+
+
+def fusing(fusion: FusionSettings, clock_m: float, lanes: Floats = NO_LANES) -> Fusing:
     """The settings as a station takes them."""
     options = tracker_options(
         fusion.rule,
@@ -64,7 +76,8 @@ def fusing(fusion: FusionSettings, clock_m: float) -> Fusing:
         fusion.max_coast_s,
         clock_m,
     )
-    return Fusing(options, None if fusion.rule in RULES else plug_in_source(fusion.rule))
+    lanes = lanes if fusion.lanes and fusion.motion == "switching" else NO_LANES
+    return Fusing(options, lanes, None if fusion.rule in RULES else plug_in_source(fusion.rule))
 
 
 def equip(builder: Builder) -> list[StationEquipment]:
@@ -81,7 +94,7 @@ def _sound_equipment(builder: Builder) -> list[StationEquipment]:
     radio, students = builder.scenario.radio, builder.students()
     if builder.scenario.model.kind not in MODELS:
         _check(students, builder)
-    tracker = fusing(builder.scenario.fusion, radio.clock_error_ns * NS_M)
+    tracker = fusing(builder.scenario.fusion, radio.clock_error_ns * NS_M, survey_lanes(builder))
     return [StationEquipment(each, tracker, radio.site_clock_error_ns * NS_M) for each in students]
 
 
