@@ -56,7 +56,7 @@ def set_stage(builder: Builder, split: Split) -> Stage:
 def replay_stage(builder: Builder) -> Stage:
     """The stage of a run: the replayed split, within the `replay` limits, with the faults."""
     stage = set_stage(builder, builder.replayed)
-    return replace(stage, played=_limited(stage.drives, builder), equipment=tuple(equip(builder)))
+    return replace(stage, played=played_rows(stage.drives, builder), equipment=tuple(equip(builder)))
 
 
 def survey_lanes(builder: Builder) -> Floats:
@@ -110,7 +110,7 @@ def _check(students: list[bytes | None], builder: Builder) -> None:
             raise InputError(f"{place} is for {grid}, but the scenario has {builder.grid}.")
 
 
-def _limited(drives: Drives, builder: Builder) -> NDArray[np.int64]:
+def played_rows(drives: Drives, builder: Builder) -> NDArray[np.int64]:
     replay, kept = builder.scenario.replay, np.ones(len(drives), bool)
     if replay.vehicles is not None:
         names, first = np.unique(drives.vehicle, return_index=True)
