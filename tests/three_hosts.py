@@ -1,8 +1,8 @@
 """A Ray cluster of three hosts on this machine, joined by a switch that delays and loses frames.
 
-Each host has its own network, processes, temporary folder and stage cache. Nothing has a route out, and no
-privilege is needed. `run_on_head` is the way in: it runs a script on the first host, which may
-call `order` to cut a host off, mend it, or take it away.
+Each host has its own network, processes, temporary folder and stage cache. Nothing has a route
+out, and no privilege is needed. `run_on_head` is the way in: it runs a script on the first host,
+which may call `order` to cut a host off, mend it, or take it away.
 """
 
 import collections

@@ -37,13 +37,16 @@ def open_crew(
     equipment: Sequence[Equipment],
     station_site: Sequence[int],
     kind: type[StationActor] = StationActor,
+    most_hosts: int | None = None,
 ) -> Iterator[Crew]:
     """Start the actors, and end them with the block."""
     pool.start().release_workers()
-    nodes, settings = list(live_hosts()), pool.settings
+    nodes, settings = list(live_hosts())[:most_hosts], pool.settings
     # No core is reserved, or 57 would never fit. One byte is, because Ray puts an actor that asks
     # for nothing on any node. The driver decides when restarts are too many.
-    actor: Any = ray.remote(num_cpus=0, memory=1, max_restarts=-1, max_task_retries=0)(kind)
+    actor: Any = ray.remote(
+        num_cpus=0, memory=1, max_restarts=-1, max_task_retries=0, enable_task_events=False
+    )(kind)
     wiring = Folder(pool.folder) if pool.folder else Curve(settings.interface, settings.ports)
     with contextlib.ExitStack() as stack:
         actors = []
