@@ -99,7 +99,8 @@ def overview(swept: Swept) -> pd.DataFrame:
 def robustness(scenario: Scenario, names: list[str], out: Path, address: str | None) -> str:
     sweeps = run_grids([grid_of(name, scenario) for name in names], out, address)
     table = pd.concat(map(overview, sweeps), ignore_index=True)
-    shown = table[["setting", "value", "stations", "positions"]].join(readable(table[SHOWN]))
+    shown = table[["setting", "value", "stations", "positions"]].rename(columns=str.capitalize)
+    shown = shown.join(readable(table[SHOWN]))
     lead = "Each setting's first row is the undisturbed run, on the same stations and drives."
     sections, remarks = [Section("", [lead, shown])], []
     for name, swept in zip(names, sweeps, strict=True):

@@ -23,6 +23,7 @@ FILES = (TABLE, INTERVALS, ERRORS, REPORT)
 FIGURES = ["p50_m", "p95_m", "under_1m", "coverage_95", "inference_ms", "training_s"]
 MORE_FIGURES = ["log_likelihood", "availability", "coverage_50"]
 POSITION = ["time_s", "vehicle"]
+FEW_VEHICLES = 10
 
 
 class Entry(Protocol):
@@ -126,10 +127,10 @@ def _notes(comparison: Comparison) -> list[str]:
 
 
 def _paired_lead(comparison: Comparison) -> str:
-    return (
-        f"Each less {next(iter(comparison.tracks))}, on the same vehicles. "
-        f"A {LEVEL:.0%} interval that holds 0 shows no difference."
-    )
+    name, tracks = next(iter(comparison.tracks.items()))
+    few = tracks["vehicle"].nunique() < FEW_VEHICLES
+    caution = f", which are too narrow with under {FEW_VEHICLES} vehicles" if few else ""
+    return f"Differences from {name}, with paired {LEVEL:.0%} intervals{caution}:"
 
 
 def _paired(comparison: Comparison) -> pd.DataFrame:

@@ -33,12 +33,12 @@ class Swept:
 
     def plot(self) -> go.Figure:
         """The median and the 95th percentile of the error, against the first setting."""
-        plot = self._lines("Error", {"p50_m": "Median", "p95_m": "95th percentile"})
+        plot = self._lines("Error", {"p50_m": "Median", "p95_m": "95th pct."})
         return plot.update_layout(yaxis={**METRES, "dtick": None, "title": "Error (m)"})
 
     def plot_coverage(self) -> go.Figure:
         """How often the 95% ellipse holds the truth, and how often the error is under 1 m."""
-        names = {"coverage_95": "Truth in the 95% ellipse", "under_1m": "Within 1 m"}
+        names = {"coverage_95": "In 95% ellipse", "under_1m": "Within 1 m"}
         plot = self._lines("Coverage, and positions within 1 m", names)
         plot.add_hline(y=0.95, line=GUIDE, opacity=1)
         return plot.update_layout(yaxis_tickformat=".1~%")
@@ -59,9 +59,11 @@ class Swept:
         if numeric and self.table[across].nunique() <= 12:
             plot.update_xaxes(tickvals=self.table[across].unique().tolist())
         families = self.table.groupby(others, sort=False) if others else [((), self.table)]
+        if others:
+            plot.update_layout(legend={"orientation": "v", "x": 1.02, "yanchor": "top"})
         colours = itertools.cycle(COLOURS)
         for values, runs in families:
-            family = [f"{key} = {value}" for key, value in zip(others, values, strict=True)]
+            family = ", ".join(f"{k} = {v}" for k, v in zip(others, values, strict=True))
             shared = next(colours) if others else None
             for (column, name), dash in zip(names.items(), ["solid", "dash"], strict=True):
                 spread = runs.groupby(across, sort=numeric)[column].agg(["mean", "min", "max"])
@@ -75,7 +77,9 @@ class Swept:
                         "visible": len(spread) < len(runs),
                         "thickness": 1,
                     },
-                    name=plain(", ".join([name, *family])),
+                    name=name,
+                    legendgroup=family,
+                    legendgrouptitle_text=plain(family),
                     mode="lines+markers" if numeric else "markers",
                     line={"color": shared or next(colours), "dash": dash},
                     marker={"size": 8, "symbol": "circle" if dash == "solid" else "diamond-open"},

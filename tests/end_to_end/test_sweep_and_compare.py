@@ -90,7 +90,7 @@ def test_rules_are_compared_on_the_likelihoods_of_a_plain_run(small, plain_run, 
     assert robust["p50_m"] == pytest.approx(summary.error_m.p50)
     assert robust["log_likelihood"] == pytest.approx(summary.log_likelihood)
     assert table.loc["product", "log_likelihood"] != robust["log_likelihood"]
-    assert "Log-likelihood" in text and "Each less robust" in text
+    assert "Log-likelihood" in text and "Differences from robust" in text
 
 
 def test_methods_are_compared_on_the_same_positions(small, plain_run, tmp_path):

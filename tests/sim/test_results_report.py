@@ -185,7 +185,7 @@ def test_a_sweep_draws_a_line_for_each_family(browser, tmp_path):
     write_sweep(tabulate(settings, summaries, [Path("run")] * 4), MARKUP, tmp_path)
     with opened(browser, tmp_path) as page:
         names = page.locator(".plot").first.locator(".legendtext").all_text_contents()
-        assert names[::2] == ["Median, name = <b>a</b>", "Median, name = b"]
+        assert names[::3] == ["name = <b>a</b>", "name = b"]
 
 
 def test_the_report_of_100_000_positions_is_under_15_mb():
