@@ -23,7 +23,7 @@ from bnn.tuning.training import Layer, Recipe, Training
 
 RUNGS = 6  # each with twice the epochs of the one before
 TRIAL_ROWS = 400_000  # rows that a whole trial sees, unless the epochs are given
-MAX_TRIAL_EPOCHS = 200
+MAX_TRIAL_EPOCHS = 1000
 FINAL_SCORES = 25  # the full training keeps the best of so many states
 SLICE_S = 0.5  # a trial can be cut about this often
 OVERHEAD_S = 0.3  # of choosing, starting and scoring a trial
