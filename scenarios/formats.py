@@ -34,12 +34,24 @@ _ROOTS: dict[str, Format] = {
     "trips": "SUMO routes",
     "fcd-export": "floating car data",
 }
+MAX_MB: dict[Format, int] = {"GeoJSON": 200, "floating car data": 20_000, "table": 20_000}
+_USUAL_MAX_MB = 1000
 _STUDY_SUFFIXES = (".p2m", ".setup", ".txrx")
 
 
 def format_of(path: Path) -> Format:
-    """The format, from the file's first bytes."""
-    if not path.exists():
+    """The format, from the file's first bytes. A file past that format's limit is refused."""
+    found = _sniff(path)
+    if path.stat().st_size > (limit_mb := MAX_MB.get(found, _USUAL_MAX_MB)) << 20:
+        raise InputError(
+            f"{path}: over the limit of {limit_mb:,} MB for this format ({found}). Cut out a "
+            "smaller area or a shorter time."
+        )
+    return found
+
+
+def _sniff(path: Path) -> Format:
+    if not (path.is_file() or path.is_dir()):
         raise InputError(f"{path}: no such file.")
     if path.is_dir() or path.suffix.lower() in _STUDY_SUFFIXES:
         return "ray study"

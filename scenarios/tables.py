@@ -105,7 +105,7 @@ class Table:
 
     def scale(self, column: int, units: Mapping[str, float]) -> float:
         """The factor for the unit in a column's name, as in `Height (ft)`; 1 without one."""
-        named = _NAME_AND_UNIT.fullmatch(self.names[column])
+        named = _NAME_AND_UNIT.fullmatch(self.names[column][:200])
         unit = (named[2] or named[3] or "").strip().lower() if named else ""
         if unit not in ("", "-", *units):
             raise InputError(
@@ -203,7 +203,8 @@ def _header(rows: list[list[str]], path: Path) -> tuple[tuple[str, ...], int]:
         names.pop()
     if at + 1 < len(rows) and units[at + 1]:
         for n, unit in enumerate(rows[at + 1][: len(names)]):
-            names[n] += f" ({unit.strip('()[]')})" if unit else ""
+            if unit not in ("", "-") and not _NAME_AND_UNIT.fullmatch(names[n][:200]):
+                names[n] += f" ({unit.strip('()[]')})"
         at += 1
     return tuple(names), at + 1
 

@@ -15,6 +15,7 @@ from scenarios.errors import InputError
 
 MAX_DEPTH = 64
 MAX_TAG_BYTES = 16 << 20
+_FARTHEST_M = 1e9
 _BLOCK_BYTES = 1 << 18
 _CUT_OFF = {
     expat.errors.codes[message]
@@ -60,9 +61,12 @@ class Tag(NamedTuple):
         """An attribute that holds SUMO's `x,y[,z] x,y[,z] ...`, as [point, x y]."""
         pairs = [point.split(",")[:2] for point in self.text(key).split()]
         try:
-            return np.asarray_chkfinite(pairs, dtype=np.float64).reshape(len(pairs), 2)
+            xy = np.array(pairs, dtype=np.float64).reshape(len(pairs), 2)
         except ValueError:
-            raise self.error(f"has a {key} that is not a list of x,y points") from None
+            xy = np.array([[math.nan]])
+        if not (np.abs(xy) < _FARTHEST_M).all():
+            raise self.error(f"has a {key} that is not a list of x,y points")
+        return xy
 
 
 def tags(path: Path) -> Iterator[Tag]:

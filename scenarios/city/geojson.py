@@ -12,8 +12,9 @@ import shapely
 from scenarios.city.buildings import Map, Outline, tagged_outline
 from scenarios.city.frame import DEGREES, Coordinates, is_known
 from scenarios.errors import InputError
+from scenarios.formats import MAX_MB
 
-MAX_BYTES = 200 << 20
+MAX_BYTES = MAX_MB["GeoJSON"] << 20  # unpacked
 # An export of everything in OpenStreetMap holds polygons that are not buildings.
 _OTHER_AREAS = ("landuse", "leisure", "natural", "highway", "boundary", "waterway", "place")
 

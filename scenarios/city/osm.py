@@ -21,7 +21,7 @@ from scenarios.city.frame import DEGREES
 from scenarios.errors import InputError
 from scenarios.xmlstream import tags
 
-MAX_MB = {"pbf": 50, "osm.gz": 100, "osm": 1000}
+MAX_MB = {"pbf": 50, "osm.gz": 100, "osm": 1000}  # each about the same city
 MAX_SPAN_DEG = 2.0
 _CLASSES = ("motorway", "trunk", "primary", "secondary", "tertiary")
 _DRIVEN = {"residential", "unclassified", "living_street", *_CLASSES}
@@ -54,9 +54,9 @@ def read_osm(path: Path) -> Map:
         }
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(f"{path}: cut off, or not valid OpenStreetMap data: {error}") from None
+    drawn: list[tuple[dict[str, str], list[_Way | None]]]
     drawn = [(way.tags, [way]) for way in ways.values() if _is_building(way.tags)]
-    # Members that lie outside an extract are missing; the rings that remain may still close.
-    drawn += [(labels, [ways.get(way) for way in members]) for labels, members in relations]  # type: ignore[misc]
+    drawn += [(labels, [ways.get(way) for way in members]) for labels, members in relations]
     outlines = tuple(filter(None, (_outline(labels, parts, places) for labels, parts in drawn)))
     _require_one_city(outlines, path)
     driven = [way for way in ways.values() if way.tags.get("highway") in _DRIVEN]
@@ -74,7 +74,7 @@ def read_osm(path: Path) -> Map:
 def _open(path: Path) -> Any:
     with path.open("rb") as file:
         kind = "pbf" if b"OSMHeader" in file.read(32) else "osm"
-    kind += ".gz" if path.suffix.lower() == ".gz" else ""
+    kind = "osm.gz" if path.suffix.lower() == ".gz" else kind
     if path.stat().st_size > MAX_MB[kind] << 20:
         raise InputError(
             f"{path}: over the limit of {MAX_MB[kind]} MB for this format. Cut out the area, as "
@@ -120,10 +120,12 @@ def _places(source: Any, wanted: set[int]) -> dict[int, Place]:
     return places
 
 
-def _outline(labels: dict[str, str], ways: list[Any], places: dict[int, Place]) -> Outline | None:
+def _outline(
+    labels: dict[str, str], ways: list[_Way | None], places: dict[int, Place]
+) -> Outline | None:
     """The area inside an odd number of the rings that the ways make."""
     whole = [w.nodes for w in ways if w and len(w.nodes) > 1 and all(n in places for n in w.nodes)]
-    if len(whole) < len(ways):
+    if len(whole) < len(ways):  # An extract has clipped it.
         return None
     lines = [[places[node] for node in nodes] for nodes in whole]
     if len(lines) == 1 and len(lines[0]) > 3 and lines[0][0] == lines[0][-1]:

@@ -17,12 +17,22 @@ from scenarios.numerals import parse_number
 from scenarios.settings import MAX_RADIUS_M, MAX_SITES, SiteSettings
 from scenarios.tables import DEGREE_UNITS, METRE_UNITS, Table, read_table
 
+MAX_MB = 20
 MAX_NAME = 200
 FROM_CENTRE = "metres from the centre"
-LATITUDE, LONGITUDE = ("latitude", "lat"), ("longitude", "lon", "lng", "long")
+LATITUDE = ("latitude", "lat", "site latitude")
+LONGITUDE = ("longitude", "lon", "lng", "long", "site longitude")
 _NAME = ("name", "site name", "site", "site id", "id", "cell name", "cell", "cell id", "label")
-_HEIGHT = ("height", "antenna height", "height agl", "mast height", "agl", "z", "h")
-_BEARING = ("bearing", "compass bearing", "bearings", "azimuth", "az", "direction", "heading")
+_HEIGHT = ("height", "antenna height", "height above ground", "height agl", "mast height", "z", "h")
+_BEARING = (
+    "bearing",
+    "compass bearing",
+    "azimuth",
+    "antenna azimuth",
+    "az",
+    "direction",
+    "heading",
+)
 _TILT = ("tilt", "downtilt", "total tilt", "antenna tilt")
 _TILT_PARTS = (("mechanical tilt", "mtilt", "mech tilt"), ("electrical tilt", "etilt", "elec tilt"))
 
@@ -70,6 +80,8 @@ class SiteTable:
 
 def read_sites(path: Path, settings: SiteSettings) -> SiteTable:
     """Rows at the same place and height are the sectors of one site."""
+    if path.stat().st_size > MAX_MB << 20:
+        raise InputError(f"{path}: a table of sites is over the limit of {MAX_MB} MB.")
     table = read_table(path)
     if not len(table):
         raise InputError(f"{path}: the table has a header, but no sites.")

@@ -16,6 +16,7 @@ from scenarios.settings import SiteSettings
 from scenarios.studies.study import MAX_LINKS, MAX_RECEIVERS, Study, rays_from_rows
 
 _PATHS = re.compile(r"(.*)\.paths\.t(\d+)_(\d+)\.r(\d+)\.p2m", re.IGNORECASE)
+_MOST_DBM = 200
 _MAX_LINE = 10_000
 
 
@@ -74,6 +75,8 @@ def read_insite(files: list[Path], settings: SiteSettings) -> Study:
         if site_m is None:
             notes.append(f"{name} reaches no receiver, and is left out.")
             continue
+        if abs(power_dbm) > _MOST_DBM:
+            raise InputError(f"{files[-1]}: {name} has an impossible power, {power_dbm:g} dBm.")
         rows = np.concatenate([x.rows + np.eye(9)[0] * first[key] for key, x in sets.items()])
         rays.append(rays_from_rows(rows - np.eye(9)[2] * power_dbm, len(receivers_m)))
         names.append(f"{name} ({number})" if name in names else name)
@@ -100,7 +103,9 @@ def _loss_file(paths: Path) -> Path:
 
 
 def _setting(text: str, key: str) -> float | None:
-    found = re.search(rf"^{key} +([+-]?\d+\.?\d*(?:e[+-]?\d+)?)\s*$", text, re.MULTILINE)
+    found = re.search(
+        rf"^{key} +([+-]?\d{1, 15}(?:\.\d*)?(?:e[+-]?\d\d?)?)\s*$", text, re.MULTILINE
+    )
     return float(found[1]) if found else None
 
 
@@ -136,6 +141,8 @@ class _Lines:
         except ValueError:
             values = []
         if len(values) != count or not math.isfinite(sum(values)):
+            if next(self._lines, None) is None:
+                raise self.error("the file is cut off, or its last line is damaged")
             raise self.error(f"{what} should be {count} numbers, not {' '.join(words)[:80]!r}")
         return values
 
@@ -157,7 +164,7 @@ def _read_paths(path: Path) -> _Links:
                 _, turns, power_dbm, phase_deg, delay_s, *angles = lines.numbers(
                     9, "a path, with its phase,"
                 )
-                if turns < 0 or delay_s < 0 or power_dbm > 200:
+                if turns < 0 or delay_s < 0 or power_dbm > _MOST_DBM:
                     raise lines.error("this path's interactions, delay or power are impossible")
                 lines.words()  # the kinds of its interactions
                 places_m = [lines.numbers(3, "a place on a path") for _ in range(int(turns) + 2)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,12 @@ class Study:
 
     def rays_at(self, site: int, positions_m: NDArray[np.float64]) -> Rays:
         """The paths of the receivers at exactly these positions."""
-        receiver = {tuple(place): n for n, place in enumerate(self.receivers_m.tolist())}
-        rows = [receiver[tuple(place)] for place in positions_m.tolist()]
+        rows = [self._receiver_at[tuple(place)] for place in positions_m.tolist()]
         return self.rays[site].take(np.array(rows, np.int64))
+
+    @cached_property
+    def _receiver_at(self) -> dict[tuple[float, ...], int]:
+        return {tuple(place): n for n, place in enumerate(self.receivers_m.tolist())}
 
     def to_arrays(self) -> Mapping[str, NDArray[Any]]:
         """For the cache."""

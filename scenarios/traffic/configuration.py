@@ -11,13 +11,13 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 from scenarios.errors import InputError
-from scenarios.formats import format_of
+from scenarios.formats import format_of, require_format
 from scenarios.traffic.fcd import seconds
 from scenarios.traffic.programs import run_program
 from scenarios.xmlstream import Tag, tags
 
 MAX_DURATION_S = 3600
-MAX_ROUTES_MB = 500
+MAX_FILE_MB = 1000
 _FILES = {
     "net-file": ("net-file", "net", "n"),
     "route-files": ("route-files", "routes", "r"),
@@ -84,8 +84,7 @@ def read_configuration(path: Path) -> Configuration:
     )
     if len(network) != 1:
         raise InputError(f"{path}: this SUMO configuration does not name one net-file.")
-    if sum(file.stat().st_size for file in (*routes, *additional)) > MAX_ROUTES_MB << 20:
-        raise InputError(f"{path}: its routes are over the limit of {MAX_ROUTES_MB} MB.")
+    require_format(network[0], "a net-file", "SUMO network")
     options = {name: _value(tag) for name, tag in given.items() if _BEHAVIOUR.fullmatch(name)}
     begin_s = _time_s(given["begin"]) if "begin" in given else _first_departure_s(routes)
     end_s = _time_s(given["end"]) if "end" in given else -1
@@ -136,6 +135,8 @@ def _files(tag: Tag) -> tuple[Path, ...]:
     for file in files:
         if not file.is_file():
             raise tag.error(f"names {file}, and there is no such file")
+        if file.stat().st_size > MAX_FILE_MB << 20:
+            raise tag.error(f"names {file}, which is over the limit of {MAX_FILE_MB} MB")
     return files
 
 

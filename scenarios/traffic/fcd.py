@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scenarios.traffic.records import Records
 from scenarios.xmlstream import Tag, tags
 
 MAX_NAME = 200
-_BLOCK = 20_000
+_BLOCK = 4000
 
 
 def xml_blocks(path: Path) -> Iterator[Records]:
@@ -46,22 +47,28 @@ def seconds(text: str) -> float:
 
 
 def _block(vehicles: list[Tag], times_s: list[float]) -> Records:
-    def numbers(key: str) -> list[float]:
-        return [tag.number(key) for tag in vehicles]
+    given = [tag.attributes for tag in vehicles]
 
-    def optional(key: str) -> list[float]:
-        return [tag.number(key) if key in tag.attributes else np.nan for tag in vehicles]
+    def numbers(key: str) -> NDArray[np.float64]:
+        try:
+            return np.asarray_chkfinite([each[key] for each in given], dtype=np.float64)
+        except (KeyError, ValueError):
+            return np.array([tag.number(key) for tag in vehicles])  # which names the tag at fault
 
-    names = [tag.text("id") for tag in vehicles]
-    lanes = [tag.attributes.get("lane") or tag.attributes.get("edge", "") for tag in vehicles]
-    for tag, name in zip(vehicles, names, strict=True):
-        if len(name) > MAX_NAME:
-            raise tag.error(f"has an id over the limit of {MAX_NAME} characters")
+    def optional(key: str) -> NDArray[np.float64]:
+        return numbers(key) if all(key in each for each in given) else np.full(len(given), np.nan)
+
+    names = [each.get("id", "") for each in given]
+    if not all(names):
+        raise vehicles[names.index("")].error("has no id")
+    if len(longest := max(names, key=len)) > MAX_NAME:
+        raise vehicles[names.index(longest)].error(f"has an id over {MAX_NAME} characters long")
+    lanes = [(each.get("lane") or each.get("edge", ""))[:MAX_NAME] for each in given]
     return Records(
         vehicle=np.array(names),
         time_s=np.array(times_s),
         xy=np.column_stack([numbers("x"), numbers("y")]),
-        heading_deg=np.array(optional("angle")),
-        speed_mps=np.array(optional("speed")),
-        street=np.array([lane[:MAX_NAME] for lane in lanes]),
+        heading_deg=optional("angle"),
+        speed_mps=optional("speed"),
+        street=np.array(lanes),
     )

@@ -12,13 +12,13 @@ from scenarios.city.frame import Coordinates, Origin, Points
 from scenarios.city.placing import within
 from scenarios.city.site_table import LATITUDE, LONGITUDE
 from scenarios.errors import InputError
-from scenarios.formats import require_format
+from scenarios.formats import Format, require_format
 from scenarios.radio.keys import name_key
 from scenarios.tables import DEGREE_UNITS, METRE_UNITS, Table, table_blocks
 from scenarios.traffic.fcd import MAX_NAME, seconds, xml_blocks
 from scenarios.traffic.records import Records, concatenate
 
-MAX_GB = 20
+TRACE_FORMATS: tuple[Format, ...] = ("floating car data", "table")
 MAX_VEHICLES = 1_000_000
 MAX_DRIVE_S = 3600
 TIME = ("time", "timestep time", "t", "timestep", "timestamp", "seconds", "datetime", "step")
@@ -34,6 +34,7 @@ VEHICLE = (
     "track id",
     "name",
 )
+_ON_FOOT = ("person", "pedestrian", "container", "default_pedtype", "default_containertype")
 _SAMPLE = 20_000
 
 
@@ -49,9 +50,7 @@ class Scan:
 
 def trace_blocks(path: Path) -> Iterator[Records]:
     """The vehicles' records, in the file's coordinates."""
-    kind = require_format(path, "a trace", "floating car data", "table")
-    if path.stat().st_size > MAX_GB << 30:
-        raise InputError(f"{path}: over the limit of {MAX_GB} GB. Keep a part of its time.")
+    kind = require_format(path, "a trace", *TRACE_FORMATS)
     return (
         filter(len, map(_csv_records, table_blocks(path))) if kind == "table" else xml_blocks(path)
     )
@@ -142,7 +141,7 @@ def _csv_records(table: Table) -> Records:
     if table.ends_short and table.text(time)[-1] and names[-1]:
         raise table.error(-1, time, "begins a row that lacks cells, so the file is cut off")
     xy = np.column_stack([table.optional_numbers(n) * table.scale(n, units) for n in (x, y)])
-    missing = np.column_stack([[not name for name in names], np.isnan(xy)])
+    missing = np.column_stack([np.array(names, np.str_) == "", np.isnan(xy)])
     if (partial := np.argwhere(missing & ~missing.all(axis=1, keepdims=True))).size:
         row, which = partial[0]
         raise table.error(row, (vehicle, x, y)[which], "leaves the record incomplete")
@@ -158,7 +157,9 @@ def _csv_records(table: Table) -> Records:
         unknown,
         np.array(lanes, np.str_),
     )
-    return records.take(~missing[:, 0].astype(bool))
+    kind = table.find("kind", "type", "vehicle type")
+    walks = kind is not None and np.isin([text.lower() for text in table.text(kind)], _ON_FOOT)
+    return records.take(~(missing[:, 0] | walks))
 
 
 def _times_s(table: Table, column: int) -> NDArray[np.float64]:

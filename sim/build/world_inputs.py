@@ -21,7 +21,7 @@ from scenarios.studies.study import Study
 from scenarios.traffic.configuration import Configuration, read_configuration
 from scenarios.traffic.network import Network, read_network
 from scenarios.traffic.records import Records
-from scenarios.traffic.trace import Scan, scan, trace_blocks
+from scenarios.traffic.trace import TRACE_FORMATS, Scan, scan, trace_blocks
 from sim.files.cache import Arrays, Cache, fingerprint
 from sim.files.progress import note
 from sim.files.scenario import Scenario
@@ -170,6 +170,7 @@ class Inputs:
     def recorded(self) -> Path | None:
         """The file that holds the user's own vehicles."""
         if self.traffic.trace:
+            require_format(self.traffic.trace, "a trace", *TRACE_FORMATS)
             return self.traffic.trace
         return (
             self.traffic.sumo if self.configuration and self.configuration.has_traffic() else None
