@@ -78,7 +78,7 @@ class _Calibrated(nn.Module):
         gain = mahalanobis(miss, aleatoric).median().item() / chi2.median(axes)
 
         def whole(share: float) -> Tensor:
-            return share * gain * aleatoric + (1 - share) * own + epistemic
+            return torch.lerp(own, gain * aleatoric, share) + epistemic
 
         share = max(LEARNED_SHARES, key=lambda each: log_density(miss, whole(each)).mean().item())
         factor = np.quantile(mahalanobis(miss, whole(share)), LEVEL) / chi2.ppf(LEVEL, axes)

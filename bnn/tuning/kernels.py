@@ -4,15 +4,22 @@ A step of a small network is a few matrix products of some microseconds each. A 
 bookkeeping costs several times that, and the number of trials is what a search lives on.
 """
 
+from collections.abc import Callable
+from typing import TypeVar, cast
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Kernel = TypeVar("Kernel", bound=Callable[..., object])
 
 # Not-a-number and infinity keep their meaning, so that a diverged trial is seen.
 _FAST = {"reassoc", "contract", "arcp", "afn", "nsz"}
-_compiled = njit(cache=True, fastmath=_FAST, error_model="numpy")
+
+
+def _compiled(function: Kernel) -> Kernel:
+    return cast(Kernel, njit(cache=True, fastmath=_FAST, error_model="numpy")(function))
 
 
 @_compiled

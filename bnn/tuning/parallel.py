@@ -66,7 +66,7 @@ class _Searcher(Searcher):
 
 class _Scheduler(FIFOScheduler):
     def __init__(self, study: Study, running: dict[str, Trial]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._study, self._running = study, running
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:

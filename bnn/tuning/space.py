@@ -1,6 +1,5 @@
 """Search spaces. A point of the unit cube stands for one value of each hyperparameter."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -40,11 +39,11 @@ class Range:
         low, high = self._ends()
         if not self.varies:
             return np.zeros(len(values))
-        share = np.log(values / low) / math.log(high / low) if self.log else (values - low)
-        return np.clip(share if self.log else share / (high - low), 0, 1, dtype=np.float64)
+        scale = np.log if self.log else np.asarray
+        return np.asarray(np.interp(scale(values), scale([low, high]), [0, 1]))
 
     def changed(self, wish: object) -> "Range":
-        ends = wish if isinstance(wish, list | tuple) else [wish, wish]
+        ends: Any = wish if isinstance(wish, list | tuple) else [wish, wish]
         kinds = (int,) if self.whole else (int, float)
         least, most = self.limits
         if len(ends) != 2 or any(type(end) not in kinds for end in ends):
@@ -71,7 +70,7 @@ class Choice:
 
     def values(self, unit: NDArray[np.float64]) -> NDArray[Any]:
         count = len(self.options)
-        return np.array(self.options)[np.minimum((unit * count).astype(int), count - 1)]
+        return np.take(self.options, (unit * count).astype(np.int64), mode="clip")
 
     def unit(self, values: NDArray[Any]) -> NDArray[np.float64]:
         index = (values[:, None] == np.array(self.options)).argmax(1)

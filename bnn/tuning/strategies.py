@@ -1,6 +1,6 @@
 """How the next trial is chosen: by Bayesian optimisation, or at random."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from scipy.stats import qmc
 from bnn.tuning.objective import Objective
 from bnn.tuning.space import Choice, Config, Points, Space
 from bnn.tuning.stopping import below_median
-from bnn.tuning.study import Trial
+from bnn.tuning.study import Strategy, Trial
 from bnn.tuning.surrogate import Doubles, Rungs, Surrogate
 
 START_TRIALS = 4 / 3  # for each hyperparameter that varies
@@ -139,4 +139,7 @@ class BayesianOptimisation:
         return np.where(chosen, moved, children)
 
 
-STRATEGIES = {"bo": BayesianOptimisation, "random": RandomSearch}
+STRATEGIES: dict[str, Callable[[Space, Objective, int], Strategy]] = {
+    "bo": BayesianOptimisation,
+    "random": RandomSearch,
+}

@@ -65,7 +65,8 @@ class Training:
         self._dropouts = [recipe.dropout_1] + [recipe.dropout_2] * (recipe.layers - 1)
         size = sum((a + 1) * b for a, b in itertools.pairwise(self._widths))
         # Weights, gradient, Adam's two moments and the average: flat, so that one pass moves all.
-        self._flat = tuple(np.zeros(size, np.float32) for _ in range(5))
+        weights, gradient, first, second, average = np.zeros((5, size), np.float32)
+        self._flat = weights, gradient, first, second, average
         self._layers, self._gradients = self._split(self._flat[0]), self._split(self._flat[1])
         for layer in self._layers:
             bound = len(layer.weight) ** -0.5

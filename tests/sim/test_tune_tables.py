@@ -83,6 +83,14 @@ def test_a_spreadsheets_file_reads_as_the_clean_one(tmp_path):
     assert parts(data) == parts(clean)
 
 
+def test_a_column_of_remarks_is_passed_by_but_not_one_of_numbers_with_units(tmp_path):
+    table = walks().assign(remarks=["door 2 open", ""] * 50)
+    data = load_dataset(save(table, tmp_path / "a.csv"), ["x"], group="walk")
+    assert data.layout.features == ("a", "b") and "remarks" in data.notes[-1]
+    with pytest.raises(InputError, match="line 2, column power"):
+        load_dataset(save(table.assign(power="-80 or so"), tmp_path / "a.csv"), ["x"])
+
+
 @pytest.mark.parametrize("cell", ["high", "inf", "-inf", "NaN", "", "1e300"])
 @pytest.mark.parametrize("column", ["a", "x"])
 def test_a_bad_cell_is_named_before_any_work(tmp_path, cell, column):

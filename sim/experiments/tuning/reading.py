@@ -1,5 +1,6 @@
 """CSV files of measurements as arrays."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -16,6 +17,7 @@ MAX_FEATURES, MAX_TARGETS = 5000, 16
 MAX_CELLS = 100_000_000
 MAX_MAGNITUDE = 1e30  # single precision must hold every number
 BLOCK_CELLS = 1_000_000
+_NUMBER_LIKE = re.compile(r"\W*(\d|(inf|infinity|nan|n/?a|null)\s*$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Layout:
     features: tuple[str, ...]
     targets: tuple[str, ...]
     group: str | None = None
+    words: tuple[str, ...] = ()  # passed by, since they hold no number
 
 
 @dataclass(frozen=True)
@@ -64,15 +67,21 @@ def _walk(source: Path) -> Iterator[Path]:
                 yield path
 
 
-def header(file: Path) -> Table:
-    """A file's first row, under its names."""
-    return next(table_blocks(file, 1))
+def header(file: Path, cells: int = 1) -> Table:
+    """A file's first row under its names, or as many rows as hold so many cells."""
+    return next(table_blocks(file, cells))
+
+
+def _holds_words(table: Table, column: int) -> bool:
+    """Whether a column has remarks or labels, and nothing that starts like a number."""
+    cells = table.columns[column]
+    return not any(map(_NUMBER_LIKE.match, cells)) and any(map(str.strip, cells))
 
 
 def find_layout(
     table: Table, targets: Sequence[str], ignore: Sequence[str], group: str | None
 ) -> Layout:
-    """Every column is a feature that has a name and no other role."""
+    """Every column is a feature that has a name, numbers and no other role."""
     if not 1 <= len(targets) <= MAX_TARGETS:
         raise InputError(
             f"{table.path}: name 1 to {MAX_TARGETS} columns to predict, as in --target x,y."
@@ -80,20 +89,23 @@ def find_layout(
     wanted = [table.require(name) for name in targets]
     if len(set(wanted)) < len(wanted):
         raise InputError(f"--target {','.join(targets)}: a column is named twice.")
-    others = {table.require(name) for name in chain(ignore, [group] if group else [])}
-    features = [n for i, n in enumerate(table.names) if n and i not in others and i not in wanted]
+    others = {table.require(name) for name in chain(ignore, [group] if group else [], targets)}
+    rest = [i for i, name in enumerate(table.names) if name and i not in others]
+    words = tuple(table.names[i] for i in rest if _holds_words(table, i))
+    features = [table.names[i] for i in rest if table.names[i] not in words]
     if not 1 <= len(features) <= MAX_FEATURES:
         raise InputError(
             f"{table.path}: {len(features):,} columns are left as features, and 1 to "
             f"{MAX_FEATURES:,} are needed."
         )
-    return Layout(tuple(features), tuple(table.names[i] for i in wanted), group)
+    return Layout(tuple(features), tuple(table.names[i] for i in wanted), group, words)
 
 
 def read_measurements(files: Sequence[Path], layout: Layout) -> Measurements:
     """Columns are found by name in each file, so their order does not matter."""
     places: dict[tuple[str, ...], list[int]] = {}
-    values, groups, origins, lines, cells = [], [], [], [], 0
+    lines: list[int] = []
+    values, groups, origins, cells = [], [], [], 0
     for index, file in enumerate(files):
         for table in table_blocks(file, BLOCK_CELLS):
             if table.names not in places:

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from bnn.tuning.space import Choice, Config, Space
 from bnn.tuning.study import Trial
 from bnn.tuning.surrogate import importance
-from sim.results.page import BLUE, MUTED, ORANGE, Section, figure
+from sim.results.page import BLUE, MUTED, ORANGE, Section, cell_text, figure
 
 EFFECT_PLOTS = 5
 MIN_TRIALS = 5  # to say what mattered
@@ -58,7 +58,7 @@ def search_sections(
     fidelity = str(table.columns[2])
     states = ", ".join(f"{n} {state}" for state, n in table["state"].value_counts().items())
     winner = pd.DataFrame(
-        {"Hyperparameter": name, "Best": best[name], "Searched": _extent(space, name)}
+        {"Hyperparameter": name, "Best": cell_text(best[name]), "Searched": _extent(space, name)}
         for name in space.dimensions
     )
     effects = [_effect(scored, space, name, fidelity) for name in list(mattered)[:EFFECT_PLOTS]]
@@ -102,7 +102,9 @@ def _dots(plot: go.Figure, scored: pd.DataFrame, across: str, fidelity: str) -> 
         marker={"color": np.log(scored[fidelity]), "colorscale": ["#c5d3e0", BLUE], "size": 6},
         hovertemplate=f"Trial %{{customdata[0]}}: %{{y:.3g}} m, %{{customdata[1]:.3g}} {fidelity}",
     )
-    plot.update_yaxes(type="log", range=np.log10([lowest / 1.1, highest * 1.1]))
+    plot.update_yaxes(
+        type="log", minorloglabels="complete", range=np.log10([lowest / 1.1, highest * 1.1])
+    )
 
 
 def _curve(trials: Sequence[Trial], scored: pd.DataFrame, fidelity: str) -> go.Figure:

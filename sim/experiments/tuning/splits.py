@@ -13,6 +13,7 @@ from bnn.tuning.regression import Rows
 from scenarios.errors import InputError
 from scenarios.tables import Table
 from sim.experiments.tuning.reading import (
+    BLOCK_CELLS,
     Layout,
     Measurements,
     find_layout,
@@ -57,7 +58,7 @@ def load_dataset(
     """Read and check every row. A split that is not given is held out of the training rows."""
     placed, notes = _place_files(source, test, results)
     files = list(placed)
-    first = header(files[0])
+    first = header(files[0], BLOCK_CELLS)
     layout = find_layout(first, targets, ignore, group)
     rows = read_measurements(files, layout)
     split = np.array(list(placed.values()))[rows.file]
@@ -140,6 +141,8 @@ def _column_notes(first: Table, files: Sequence[Path], layout: Layout) -> list[s
     notes = []
     if "" in first.names:
         notes.append("Columns without a name are not features.")
+    if layout.words:
+        notes.append(f"Columns of words are not features: {_some(layout.words)}.")
     wider = [file.name for file in files[1:] if len(header(file).names) > len(first.names)]
     if wider:
         notes.append(f"Columns that {first.path.name} lacks are not read from {_some(wider)}.")

@@ -1,7 +1,7 @@
 """Tuning the teachers and students of a scenario."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +55,7 @@ def students_space(scenario: Scenario, wishes: Mapping[str, object]) -> Space:
         reach = REACH if key in map(varied.get, TUNED) else 1
         low, high = max(value / reach, limits[0]), min(value * reach, limits[1])
         ends = (round(low), round(high)) if whole else (low, high)
-        dimensions[key] = Range(*ends, limits, log=ends[0] > 0, whole=whole)
+        dimensions[key] = Range(ends[0], ends[1], limits, log=ends[0] > 0, whole=whole)
     return changed_space(Space(dimensions), wishes)
 
 
@@ -139,7 +139,7 @@ def _train(
 
 
 def _value(scenario: Scenario, key: str) -> float:
-    value: float = reduce(getattr, key.split("."), scenario)  # type: ignore[arg-type]
+    value: float = attrgetter(key)(scenario)
     return value
 
 

@@ -31,6 +31,8 @@ def tune_table(
     dataset: Dataset, space: Space, plan: Plan, seed: int, pool: Pool, bayesian: bool
 ) -> tuple[Study, Winner]:
     """Search, train the winner in full, and only then look at the test rows."""
+    for line in dataset.notes:  # now too, while it costs nothing to start again
+        note(line)
     train, validation, settings = dataset.train, dataset.validation, plan.settings
     objective = Regression(train, validation, settings.epochs or default_epochs(len(train.targets)))
     study = run_study(plan, space, objective, fingerprint(train, validation), seed, pool)
@@ -41,7 +43,7 @@ def tune_table(
     )
     data = _export(network, dataset, bayesian, seed)
     trained = (
-        f"The winner was trained for {epochs:g} epochs, and kept as after {network.epochs:.3g}."
+        f"The winner was trained for {epochs:g} epochs, and was best after {network.epochs:.0f}."
     )
     return study, _score(best.config, data, dataset, trained)
 
