@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 from shapely import Polygon
+from shapely.geometry.base import BaseGeometry
 
 from scenarios.builtin.streets import LANE_WIDTH_M, Link
 from scenarios.city.buildings import Map, Outline, Road, polygons
@@ -27,7 +28,7 @@ def district_map(links: list[Link], seed: int) -> Map:
     half_width_m = [link.lanes * LANE_WIDTH_M + _PAVEMENT_M for link in links]
     paved = shapely.union_all(shapely.buffer(lines, half_width_m, quad_segs=1, join_style="mitre"))
     outlines: list[Outline] = []
-    for face in polygons(shapely.polygonize(lines)):
+    for face in polygons(shapely.polygonize(list(lines))):
         rng = keyed(seed, "block", round(face.centroid.x), round(face.centroid.y))
         kind = rng.random()
         for block in polygons(face.difference(paved).simplify(0.8)):
@@ -79,10 +80,10 @@ def _lots(block: Polygon, largest_m2: float, rng: np.random.Generator) -> Iterat
         yield from _lots(part, largest_m2, rng)
 
 
-def _inset(shape: shapely.Geometry, by_m: float) -> shapely.Geometry:
+def _inset(shape: BaseGeometry, by_m: float) -> BaseGeometry:
     return shapely.buffer(shape, -by_m, join_style="mitre", mitre_limit=2)
 
 
-def _rounded_off(shape: shapely.Geometry) -> shapely.Geometry:
+def _rounded_off(shape: BaseGeometry) -> BaseGeometry:
     """Without the slivers that no one would build."""
     return shapely.simplify(_inset(_inset(shape, 3), -3), 0.3)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from shapely import Geometry, Polygon
+from shapely import Polygon
+from shapely.geometry.base import BaseGeometry
 
 from scenarios.city.frame import Coordinates, Origin, Points
 from scenarios.city.mesh import Mesh
@@ -27,7 +28,7 @@ _LEVEL_KEYS = ("building:levels", "building_levels", "levels", "num_floors", "fl
 class Outline:
     """One building of a map, in the map's coordinates."""
 
-    shape: Geometry
+    shape: BaseGeometry
     height_m: float | None = None
     levels: float | None = None
     solid: bool = True  # False for a canopy or what lies underground: rays and cars pass
@@ -92,7 +93,7 @@ def length_m(text: str) -> float | None:
     return value if 0 < value <= MAX_HEIGHT_M else None
 
 
-def tagged_outline(shape: Geometry, properties: Mapping[str, object]) -> Outline:
+def tagged_outline(shape: BaseGeometry, properties: Mapping[str, object]) -> Outline:
     """A building with OpenStreetMap's tags, or properties named like them."""
     tags = {key.lower(): str(value) for key, value in properties.items() if value is not None}
 
@@ -107,7 +108,7 @@ def tagged_outline(shape: Geometry, properties: Mapping[str, object]) -> Outline
     return Outline(shape, height_m, levels, solid=not (below or canopy))
 
 
-def polygons(shape: Geometry) -> list[Polygon]:
+def polygons(shape: BaseGeometry) -> list[Polygon]:
     """The parts of any geometry that have a building's area."""
     parts = shapely.get_parts(shapely.get_parts(shape))
     return [part for part in parts if isinstance(part, Polygon) and part.area >= _MIN_AREA_M2]
@@ -131,4 +132,4 @@ def place(
         for part in polygons(shapely.set_precision(mended, 0.001)):
             footprints.append(part)
             heights_m.append(min(height_m, MAX_HEIGHT_M))
-    return Buildings(tuple(footprints), np.round(np.array(heights_m, dtype=np.float64), 3))
+    return Buildings(tuple(footprints), np.array(heights_m, dtype=np.float64).round(3))

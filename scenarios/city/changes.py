@@ -43,5 +43,5 @@ def change_buildings(
         for part in polygons(shapely.set_precision(inner, 0.001)):
             footprints.append(part)
             factor = keyed(seed, "rebuilt", index).uniform(0.7, 1.8)
-            heights_m.append(round(buildings.heights_m[index] * factor, 3))
+            heights_m.append(round(float(buildings.heights_m[index]) * factor, 3))
     return Buildings(tuple(footprints), np.array(heights_m, dtype=np.float64))

@@ -59,7 +59,7 @@ def make_city(
     meshes = []
     for mesh in source.meshes:
         xy_m = origin.to_local(mesh.vertices_m[:, :2], coordinates)
-        vertices_m = np.round(np.column_stack([xy_m, mesh.vertices_m[:, 2]]), 4) + 0.0
+        vertices_m = np.column_stack([xy_m, mesh.vertices_m[:, 2]]).round(4) + 0.0
         meshes.append(replace(mesh, vertices_m=vertices_m))
     return City(buildings, (*meshes, *(() if source.has_ground else (ground(reach_m),))))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import shapely
@@ -22,7 +23,7 @@ def city_meshes(buildings: Buildings, reach_m: float) -> tuple[Mesh, ...]:
     for height_m in np.unique(buildings.heights_m):
         merged = shapely.union_all(footprints[buildings.heights_m == height_m], grid_size=0.001)
         for block in polygons(merged):
-            prisms.append(_prism(block.simplify(_STRAIGHT_M), float(height_m)))
+            prisms.append(_prism(cast(Polygon, block.simplify(_STRAIGHT_M)), float(height_m)))
     return (ground(reach_m), join(prisms)) if prisms else (ground(reach_m),)
 
 

@@ -10,6 +10,7 @@ from scenarios.errors import InputError
 
 _EARTH_RADIUS_KM = 6371.0
 _SAME_CITY_KM = 30.0
+_ELSEWHERE = "Are they of another city, in another frame, or is the centre wrong?"
 _CANDIDATES = 300
 
 
@@ -72,15 +73,14 @@ def why_apart(xy: Points, coordinates: Coordinates, origin: Origin) -> str:
     middle = np.median(xy, axis=0)
     if origin.frame is None or coordinates.crs is None:
         km = np.linalg.norm(origin.to_local(middle, coordinates)) / 1000
-        return f"they lie {km:,.1f} km away. Are they of another city, or in another frame?"
+        return f"they lie {km:,.1f} km away. {_ELSEWHERE}"
     lonlat, there = coordinates.to_lonlat(middle), (origin.frame.lon_deg, origin.frame.lat_deg)
     if not np.isfinite(lonlat).all():
         return "their x and y are no place on the globe."
     km = _great_circle_km(lonlat, np.array(there))
     if _great_circle_km(lonlat[::-1], np.array(there)) < min(_SAME_CITY_KM, km / 10):
         return "latitude and longitude are swapped, in one or the other."
-    cause = " Are they of another city?" if km > _SAME_CITY_KM / 10 else ""
-    return f"they lie {km:,.1f} km away, near {lonlat[1]:.4f},{lonlat[0]:.4f}.{cause}"
+    return f"they lie {km:,.1f} km away, near {lonlat[1]:.4f},{lonlat[0]:.4f}. {_ELSEWHERE}"
 
 
 def busiest_place(xy_m: Points, radius_m: float) -> Points:

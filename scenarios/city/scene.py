@@ -50,8 +50,8 @@ def read_scene(path: Path) -> Map:
     if not joined:
         return Map((), None)
     corners_m = np.concatenate([mesh.vertices_m[mesh.faces] for mesh in joined])
-    from_above = shapely.polygons(corners_m[:, :, :2])
-    area_m2 = shapely.area(from_above)
+    from_above = np.asarray(shapely.polygons(corners_m[:, :, :2]))
+    area_m2 = np.asarray(shapely.area(from_above))
     low = corners_m[:, :, 2].max(axis=1) < _LOWEST_ROOF_M
     roofs = (area_m2 > 0.01) & (corners_m[:, :, 2].min(axis=1) >= _LOWEST_ROOF_M)
     note = f"{named.count(None):,} shapes name no ITU material, and are taken as concrete."

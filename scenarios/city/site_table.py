@@ -98,7 +98,8 @@ def read_sites(path: Path, settings: SiteSettings) -> SiteTable:
         f"{len(settings.bearings_deg)} sectors": bearings_deg.count(()),
         f"a tilt of {settings.tilt_deg:g} degrees": int(np.isnan(tilt_deg).sum()),
     }
-    notes = [f"{path.name}: {n} rows take the default, {x}." for x, n in defaults.items() if n]
+    taken = ", ".join(f"{what} ({n} of {len(table)} rows)" for what, n in defaults.items() if n)
+    notes = [f"{path.name}: defaults fill in for what it lacks: {taken}."] if taken else []
     used += [name, height, bearing, *tilts]
     if unused := [text[:40] for n, text in enumerate(table.names) if text and n not in used]:
         notes.append(f"{path.name}: these columns are not used: {', '.join(unused[:20])}.")
@@ -114,7 +115,7 @@ def read_sites(path: Path, settings: SiteSettings) -> SiteTable:
 def place_sites(sites: Sites, coordinates: Coordinates, origin: Origin) -> Sites:
     """The sites in the local frame."""
     xy_m = np.clip(origin.to_local(sites.position_m[:, :2], coordinates), -1e8, 1e8)
-    position_m = np.round(np.column_stack([xy_m, sites.position_m[:, 2]]), 3) + 0.0
+    position_m = np.column_stack([xy_m, sites.position_m[:, 2]]).round(3) + 0.0
     return replace(sites, position_m=position_m)
 
 

@@ -104,7 +104,7 @@ def _loss_file(paths: Path) -> Path:
 
 def _setting(text: str, key: str) -> float | None:
     found = re.search(
-        rf"^{key} +([+-]?\d{1, 15}(?:\.\d*)?(?:e[+-]?\d\d?)?)\s*$", text, re.MULTILINE
+        rf"^{key} +([+-]?\d{{1,15}}(?:\.\d*)?(?:e[+-]?\d\d?)?)\s*$", text, re.MULTILINE
     )
     return float(found[1]) if found else None
 

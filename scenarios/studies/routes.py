@@ -64,8 +64,8 @@ class Receivers:
         return Records(
             vehicle=np.repeat(names[: len(ways_m)], [len(way_m) for way_m in ways_m]),
             time_s=np.concatenate([np.arange(len(way_m), dtype=np.float64) for way_m in ways_m]),
-            xy=np.round(np.concatenate(ways_m), 4),
-            heading_deg=np.round(np.degrees(np.arctan2(*velocity_mps.T)), 2),
+            xy=np.concatenate(ways_m).round(4),
+            heading_deg=np.degrees(np.arctan2(velocity_mps[:, 0], velocity_mps[:, 1])).round(2),
             speed_mps=np.round(np.linalg.norm(velocity_mps, axis=1), 3),
             street=np.full(len(velocity_mps), ""),
         )

@@ -42,7 +42,7 @@ class Study:
         return replace(
             self,
             sites=place_sites(self.sites, coordinates, origin),
-            receivers_m=np.round(np.column_stack([xy_m, self.receivers_m[:, 2]]), 4) + 0.0,
+            receivers_m=np.column_stack([xy_m, self.receivers_m[:, 2]]).round(4) + 0.0,
             rays=tuple(
                 replace(rays, at_site=rays.at_site @ turn, at_vehicle=rays.at_vehicle @ turn)
                 for rays in self.rays
@@ -79,7 +79,7 @@ class Study:
         def part(prefix: str) -> dict[str, Any]:
             return {k.removeprefix(prefix): v for k, v in stored.items() if k.startswith(prefix)}
 
-        sites = Sites(**part("sites.") | {"names": tuple(stored["sites.names"].tolist())})
+        sites = replace(Sites(**part("sites.")), names=tuple(stored["sites.names"].tolist()))
         carrier_ghz, bandwidth_mhz = (value or None for value in stored["signal"].tolist())
         rays = tuple(Rays(**part(f"{n}.")) for n in range(len(sites.names)))
         notes = tuple(stored["notes"].tolist())

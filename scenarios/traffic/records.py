@@ -10,7 +10,7 @@ from scenarios.city.frame import Coordinates, Origin
 from scenarios.traffic.drives import Drives
 
 _WAVES = 16
-_WAVELENGTHS_M = (40.0, 400.0)
+_SHORTEST_M, _LONGEST_M = 40.0, 400.0  # wavelengths
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,13 @@ def drive(
     velocity_mps = np.zeros_like(position_m)
     for rows in records.by_vehicle():
         rng = rng_of(str(records.vehicle[rows[0]]))
-        per_m = 2 * np.pi / np.exp(rng.uniform(*np.log(_WAVELENGTHS_M), _WAVES))
+        per_m = 2 * np.pi / np.exp(rng.uniform(np.log(_SHORTEST_M), np.log(_LONGEST_M), _WAVES))
         distance_m = np.r_[0, np.cumsum(_steps_m(records.xy[rows]))]
         phase = distance_m[:, None] * per_m + rng.uniform(0, 2 * np.pi, _WAVES)
         amplitude_m = wander_m * np.sqrt(2 / _WAVES)
         aside_m = offset_m + amplitude_m * np.sin(phase).sum(axis=1, keepdims=True)
         slope = amplitude_m * (per_m * np.cos(phase)).sum(axis=1, keepdims=True)
-        heading, speed_mps = _motion(records.take(rows))
+        heading, speed_mps = _heading(records.take(rows)), records.speed_mps[rows]
         ahead = np.column_stack([np.sin(heading), np.cos(heading)])
         right = ahead[:, ::-1] * [1, -1]
         position_m[rows, :2] += aside_m * right
@@ -106,14 +106,9 @@ def _steps_m(xy_m: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.linalg.norm(np.diff(xy_m, axis=0), axis=1))
 
 
-def _motion(one: Records) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """One vehicle's heading in radians and its speed, from its positions where a file has none."""
-    step_mps = np.diff(one.xy, axis=0) / np.diff(one.time_s)[:, None]
-    step_mps = np.vstack([step_mps[:1], step_mps]) if len(step_mps) else np.zeros((1, 2))
-    speed_mps = np.linalg.norm(step_mps, axis=1)
-    heading = np.where(
-        np.isnan(one.heading_deg), np.arctan2(*step_mps.T), np.radians(one.heading_deg)
-    )
-    moved = speed_mps > 0
+def _heading(one: Records) -> NDArray[np.float64]:
+    """One vehicle's, in radians. It holds while the vehicle stands, so that it does not drift."""
+    moved = _steps_m(one.xy) > 0
+    moved = np.r_[moved[:1], moved] if len(moved) else np.zeros(1, bool)
     last_move = np.maximum.accumulate(np.where(moved, np.arange(len(one)), np.argmax(moved)))
-    return heading[last_move], np.where(np.isnan(one.speed_mps), speed_mps, one.speed_mps)
+    return np.asarray(np.radians(one.heading_deg)[last_move])

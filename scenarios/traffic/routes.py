@@ -70,7 +70,7 @@ class Streets:
         """The edges on which a vehicle can set off."""
         inside = self.inside_m > 0
         roomy = inside & (self.length_m >= _MIN_START_M)
-        return roomy if roomy.any() else inside
+        return np.asarray(roomy if roomy.any() else inside)
 
 
 def survey_routes(

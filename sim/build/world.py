@@ -52,7 +52,7 @@ def make_world(inputs: Inputs, scenario: Scenario) -> World:
     else:
         sites, site_notes = _sites(inputs, scenario, origin, city.buildings)
     vehicles = scenario.replay.vehicles or 0
-    traffic = Traffic(inputs, settings, origin, area.radius_m, vehicles, roads, study)
+    traffic = Traffic(inputs, settings, origin, area.radius_m, vehicles, study)
     campaign, calibration, test = traffic.drives()
     indoors = [] if study else _indoors(inputs, city.buildings, campaign)
     test_meshes = _changed_meshes(inputs, scenario, city, campaign, sites)
@@ -128,7 +128,7 @@ def _sites(
     inputs: Inputs, scenario: Scenario, origin: Origin, buildings: Buildings
 ) -> tuple[Sites, list[str]]:
     settings, table = scenario.sites, inputs.site_table
-    sites, notes = hexagonal_sites(settings), []
+    sites, notes = hexagonal_sites(settings), list[str]()
     if table:
         reading, coordinates = inputs.site_reading(table, origin)
         sites = place_sites(table.sites, coordinates, origin)
@@ -154,7 +154,8 @@ def _indoors(inputs: Inputs, buildings: Buildings, survey: Drives) -> list[str]:
             f"{inputs.recorded or inputs.network_file or inputs.city.map}: {text} of "
             f"{inputs.city.map}. Is the traffic of another city, or in another frame?"
         )
-    return [f"{text}, as in passages, where no ray reaches."] if share > _USUAL_INDOORS else []
+    note = f"{text}, where no ray reaches. Unless these are passages, check that the files match."
+    return [note] if share > _USUAL_INDOORS else []
 
 
 def _changed_meshes(

@@ -68,5 +68,5 @@ def middle_of_traffic(
 
 
 def _near(xy_m: Points, places_m: Points, reach_m: float) -> Points:
-    tree = shapely.STRtree(shapely.points(np.clip(places_m, -1e8, 1e8)))
-    return xy_m[tree.query_nearest(shapely.points(xy_m), reach_m, all_matches=False)[0]]
+    tree = shapely.STRtree(np.asarray(shapely.points(np.clip(places_m, -1e8, 1e8))))
+    return np.asarray(xy_m[tree.query_nearest(shapely.points(xy_m), reach_m, all_matches=False)[0]])

@@ -9,8 +9,9 @@ import numpy as np
 import shapely
 
 from scenarios.builtin.streets import street_plan, write_network
+from scenarios.city.city import local_lines, split_lines
 from scenarios.city.frame import Origin, Points
-from scenarios.city.placing import within
+from scenarios.city.placing import looks_like_degrees, within
 from scenarios.errors import InputError
 from scenarios.seeds import keyed
 from scenarios.settings import TrafficSettings
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 _ROADS_BEYOND_M = 400.0
 _ON_A_ROAD_M = 15.0
+_ON_A_LANE_M = 3.0
 _FEWEST_RECEIVERS = 20
 _SPARE_SEED = 1_000_003
 
@@ -43,7 +45,6 @@ class Traffic:
     origin: Origin
     radius_m: float
     test_vehicles: int  # the least that the replay asks for
-    roads_m: tuple[Points, ...]
     study: Study | None  # in the local frame
 
     def drives(self) -> tuple[Drives, Drives, Drives]:
@@ -144,7 +145,8 @@ class Traffic:
         def make() -> Arrays:
             coordinates = inputs.recorded_coordinates(self.origin, self.radius_m)
             found = gather(inputs.recorded_blocks(), coordinates, self.origin, self.radius_m, room)
-            self._require_on_roads(found.xy)
+            if inputs.traffic.trace:
+                self._require_on_roads(found.xy)
             return vars(found.named(inputs.network.street if inputs.network else street_id))
 
         parts = inputs.recorded_key, inputs.roads_key, inputs.unstated, self.origin, self.radius_m
@@ -158,13 +160,19 @@ class Traffic:
 
     def _require_on_roads(self, xy_m: Points) -> None:
         """Every network's metres begin at zero, so another city's trace lands somewhere on ours."""
-        if self.roads_m and self.inputs.traffic.trace:
-            tree = shapely.STRtree([shapely.LineString(road_m) for road_m in self.roads_m])
-            places = shapely.points(np.unique(np.round(xy_m / 2), axis=0) * 2)
-            on_road = len(np.unique(tree.query(places, "dwithin", _ON_A_ROAD_M)[0])) / len(places)
-            if on_road < 0.6:
-                raise InputError(
-                    f"{self.inputs.recorded}: {1 - on_road:.0%} of its way lies off the roads of "
-                    f"{self.inputs.network_file or self.inputs.city.map}. Is the trace of another "
-                    "city, or of another network?"
-                )
+        inputs, (lines, coordinates), near_m = self.inputs, self.inputs.roads, _ON_A_ROAD_M
+        if inputs.network and not looks_like_degrees(inputs.scan.xy):
+            edges = inputs.network.edges.values()
+            lines, near_m = [lane.shape for e in edges for lane in e.lanes.values()], _ON_A_LANE_M
+        if not lines or not len(xy_m):
+            return
+        roads_m = split_lines(local_lines(lines, coordinates, self.origin, self.radius_m))
+        tree = shapely.STRtree([shapely.LineString(road_m) for road_m in roads_m])
+        places_m = np.unique(np.round(xy_m), axis=0)  # A queue counts once.
+        on_road = np.unique(tree.query(shapely.points(places_m), "dwithin", near_m)[0])
+        if (off_road := 1 - len(on_road) / len(places_m)) > 0.5:
+            raise InputError(
+                f"{inputs.recorded}: {off_road:.0%} of its way lies off the roads of "
+                f"{inputs.network_file or inputs.city.map}. Is the trace of another city, or of "
+                "another network?"
+            )

@@ -30,7 +30,7 @@ def review(inputs: Inputs, scenario: Scenario, world: World) -> list[str]:
         _traffic(inputs, scenario, world),
     ]
     if inputs.site_table and (left_out := len(inputs.site_table.sites.names) - len(sites.names)):
-        notes.append(f"{left_out:,} farther sites of the table are left out (sites.nearest).")
+        notes.append(f"sites.nearest leaves out the table's farthest sites: {left_out:,}.")
     if inputs.study and not (inputs.study.carrier_ghz and inputs.study.bandwidth_mhz):
         notes.append("The study does not state all of its signal: check the [radio] settings.")
     if idle := [name for name, count in zip(sites.names, near, strict=True) if not count]:
@@ -82,7 +82,7 @@ def _off_the_map(world: World) -> float:
     near = shapely.STRtree(world.footprints).query_nearest(
         places, _OFF_THE_MAP_M, all_matches=False
     )
-    return 1 - len(near[0]) / len(places)
+    return 1 - len(near[0]) / len(world.campaign)
 
 
 def _duration(world: World, near: list[int]) -> str:

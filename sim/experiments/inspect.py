@@ -1,6 +1,7 @@
 """`bbk-sim inspect`: what a file holds, as it is read here."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from scenarios.city.frame import Coordinates, Points
 from scenarios.city.maps import MAP_FORMATS, read_map
 from scenarios.city.placing import looks_like_degrees
 from scenarios.city.site_table import LATITUDE, read_sites
-from scenarios.formats import format_of
+from scenarios.formats import Format, format_of
 from scenarios.settings import SiteSettings
 from scenarios.studies.reading import read_study
 from scenarios.tables import table_blocks
@@ -30,7 +31,7 @@ def inspect(file: Path | str) -> Facts:
     """
     path = Path(file).expanduser()
     found = format_of(path)
-    readers = {
+    readers: dict[Format, Callable[[Path], Facts]] = {
         **dict.fromkeys(MAP_FORMATS, _map),
         "SUMO network": _network,
         "SUMO configuration": _configuration,

@@ -55,7 +55,7 @@ def shifted(place, east_m, north_m):
             "latitude and longitude are swapped",
         ),
         (town.drives(), shifted(town.degrees, 0, 5e5), {}, r"(499|500)\.\d km away.*another city"),
-        (town.drives(), shifted(town.network_metres, 0, 40), {}, "off the roads.*another city"),
+        (town.drives(), shifted(town.network_metres, 0, 8), {}, "off the roads.*another city"),
         (town.drives(), shifted(town.degrees, 0, 40), {"traffic.sumo": None}, "inside buildings"),
         (town.drives(), town.network_metres, {"traffic.sumo": None}, "give that network"),
         (town.drives(), town.degrees, {"area.center": (town.LON, town.LAT)}, "are swapped"),
