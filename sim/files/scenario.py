@@ -110,7 +110,7 @@ def _lower(table: Values, path: Path) -> Values:
 
 
 def _apply(values: Values, changes: Sequence[str] | Mapping[str, object]) -> Values:
-    pairs = changes.items() if isinstance(changes, Mapping) else map(_parse_change, changes)
+    pairs = changes.items() if isinstance(changes, Mapping) else map(parse_change, changes)
     for key, value in pairs:
         *sections, name = key.strip().lower().split(".")
         table = values
@@ -122,7 +122,7 @@ def _apply(values: Values, changes: Sequence[str] | Mapping[str, object]) -> Val
     return values
 
 
-def _parse_change(change: str) -> tuple[str, object]:
+def parse_change(change: str) -> tuple[str, object]:
     key, equals, text = change.partition("=")
     if not equals:
         raise InputError(f"--set {change}: write it as KEY=VALUE.")

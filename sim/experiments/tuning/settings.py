@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from bnn.tuning.space import Space
 from scenarios.errors import InputError
-from sim.files.scenario import _parse_change
+from sim.files.scenario import parse_change
 
 Changes = Sequence[str] | Mapping[str, object]
 
@@ -35,7 +35,7 @@ class Wishes:
 
     @classmethod
     def read(cls, changes: Changes) -> "Wishes":
-        pairs = changes.items() if isinstance(changes, Mapping) else map(_parse_change, changes)
+        pairs = changes.items() if isinstance(changes, Mapping) else map(parse_change, changes)
         sections: dict[str, dict[str, object]] = {"search": {}, "space": {}}
         scenario = {}
         for written, value in pairs:
