@@ -109,6 +109,7 @@ class Stop(NamedTuple):
 Message = Hello | Brief | Ready | Start | Share | Report | Timeout | Stop
 _KINDS = get_args(Message)
 _CODES = {kind: code for code, kind in enumerate(_KINDS)}
+SHARE_OPENING = msgpack.packb((_CODES[Share], None, None))[:2]
 
 
 def _reader(kind: type) -> Callable[[object], object]:

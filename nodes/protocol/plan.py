@@ -13,7 +13,8 @@ from nodes.protocol.messages import Duty
 class Parcel(NamedTuple):
     """One message, which is the same for all of its receivers."""
 
-    receivers: tuple[int, ...]
+    peers: list[int]
+    for_itself: bool  # too
     heard: tuple[int, ...]  # rows of this station's snapshots, whose likelihoods it holds
     handed: tuple[int, ...]  # vehicles whose posteriors it holds
 
@@ -65,6 +66,9 @@ def plan(station: int, duties: Sequence[Duty]) -> Plan:
     return Plan(
         heard,
         fused,
-        [Parcel(tuple(receivers), *content) for content, receivers in alike.items()],
+        [
+            Parcel([each for each in receivers if each != station], station in receivers, *content)
+            for content, receivers in alike.items()
+        ],
         {sender: Source(column, *incoming[sender]) for column, sender in enumerate(senders)},
     )

@@ -80,6 +80,7 @@ class Station:
         if len(snapshots) != sum(post.station in duty.roster for duty in brief.duties):
             dropped["malformed"] += 1
             return []
+        self._hold_tracks()
         self._open(brief, snapshots)
         early, self._early = self._early, {}
         for share in early.values():
@@ -99,18 +100,20 @@ class Station:
         elif message.round != self._brief.round:
             self.codec.dropped["stale"] += 1
         elif type(message) is Timeout:
-            self._suspects |= {peer: self._incarnations.get(peer, -1) for peer in self._awaited}
-            self._awaited.clear()
+            self._suspects |= {peer: self._incarnations.get(peer, -1) for peer in self.awaited}
+            self.awaited.clear()
         elif self._started:
             self.codec.dropped["repeated"] += 1
         else:
             self._started = True
             return self._start()
-        return () if self._awaited or not self._fusing else self._fuse()
+        return () if self.awaited or not self._fusing else self._fuse()
 
     def _open(self, brief: Brief, snapshots: Snapshots) -> None:
-        station = self._post.station
-        self._brief, self._snapshots = brief, snapshots
+        """All that needs no snapshot and no peer is done here, before the round starts."""
+        _, station, site, incarnation, _, _ = self._post
+        self._brief, self._snapshots, self._tracks = brief, snapshots, b""
+        self._letterhead = brief.round, brief.moment, station, incarnation, site
         self._started = self._fusing = False
         self._plan = plan(station, brief.duties)
         self._gathering = Gathering(self._plan, self._tracking)
@@ -124,8 +127,11 @@ class Station:
             else:
                 self._expected[sender] = source
         suspects = {peer for peer, _ in self._suspects.items() & self._incarnations.items()}
-        self._awaited = self._expected.keys() - suspects
+        self.awaited = self._expected.keys() - suspects
         self._held.advance(brief.time_s)
+        self._parcels = [
+            (parcel, b"".join(map(self._posterior, parcel.handed))) for parcel in self._plan.parcels
+        ]
         for row, duty in enumerate(self._plan.fused):
             if station in duty.holders:  # its own copy serves if no hand-over comes
                 self._gathering.offer(row, self._posterior(duty.vehicle), math.inf)
@@ -134,33 +140,24 @@ class Station:
         return self._held.get(vehicle, self._nothing_held)
 
     def _start(self) -> Iterator[Outgoing]:
-        _, station, site, incarnation, _, _ = self._post
-        heard, fused, parcels, sources = self._plan
-        size = 8 * self._tracking.likelihood_size
+        heard, size = self._plan.heard, 8 * self._tracking.likelihood_size
         rows = self._sense(self._snapshots).tobytes() if heard else b""
         if len(rows) != heard * size:
             raise ValueError(f"the student gave {len(rows)} bytes for {heard} rows of {size}")
-        for receivers, heard_rows, handed in parcels:
-            share = Share(
-                self._brief.round,
-                self._brief.moment,
-                station,
-                incarnation,
-                site,
-                rows
-                if len(heard_rows) == heard
-                else b"".join([rows[row * size : (row + 1) * size] for row in heard_rows]),
-                b"".join(map(self._posterior, handed)),
-            )
-            if peers := [receiver for receiver in receivers if receiver != station]:
+        for (peers, for_itself, heard_rows, _), posteriors in self._parcels:
+            chosen = rows
+            if len(heard_rows) < heard:
+                chosen = b"".join([rows[row * size : (row + 1) * size] for row in heard_rows])
+            share = Share(*self._letterhead, chosen, posteriors)
+            if peers:
                 data = self.codec.encode(share)
+                yield peers, data
                 self._sent_messages += len(peers)
                 self._sent_bytes += len(peers) * len(data)
-                yield peers, data
-            if len(peers) < len(receivers):
-                self._gathering.add(sources[station], share)
-        self._fusing = bool(fused)
-        if fused and not self._awaited:
+            if for_itself:
+                self._gathering.add(self._plan.sources[share.sender], share)
+        self._fusing = bool(self._plan.fused)
+        if self._fusing and not self.awaited:
             yield from self._fuse()
 
     def _take(self, share: Share) -> None:
@@ -170,7 +167,7 @@ class Station:
         if current and sender in self._expected:
             if self._gathering.add(self._expected[sender], share):
                 del self._expected[sender]
-                self._awaited.discard(sender)
+                self.awaited.discard(sender)
             else:
                 self.codec.dropped["malformed"] += 1
         elif number > self._brief.round:
@@ -185,28 +182,28 @@ class Station:
         if other is not None:
             self.codec.dropped["repeated" if other == share else "stale"] += 1
 
-    def _fuse(self) -> Iterator[Outgoing]:
+    def _fuse(self) -> list[Outgoing]:
         self._fusing = False
-        number, time_s = self._brief[:2]
-        gathered, post = self._gathering, self._post
-        tracks = self._tracking.step(
-            gathered.priors, gathered.likelihoods, gathered.sites, time_s
+        brief, gathered, post = self._brief, self._gathering, self._post
+        self._tracks = tracks = self._tracking.step(
+            gathered.priors, gathered.likelihoods, gathered.sites, brief.time_s
         ).tobytes()
-        size = 8 * self._tracking.track_size
-        if len(tracks) != len(gathered.had_prior) * size:
-            raise ValueError(f"the tracker gave {len(tracks)} bytes for rows of {size}")
-        report = Report(number, post.station, post.incarnation, tracks, bytes(gathered.had_prior))
-        yield _TO_DRIVER, self.codec.encode(report)
-
+        if len(tracks) != gathered.priors.nbytes:
+            raise ValueError(f"the tracker gave {len(tracks)} bytes, not {gathered.priors.nbytes}")
         if self._expected:
             self.codec.dropped["timed out"] += len(self._expected)
             self._expected.clear()
-        stamp = number.to_bytes(STAMP_BYTES, "little")
-        for row, duty in enumerate(self._plan.fused):
-            track = tracks[row * size : (row + 1) * size]
-            self._held.put(
-                duty.vehicle, time_s, stamp + track if is_track(track) else self._nothing_held
-            )
+        had_prior = bytes(gathered.had_prior)
+        report = Report(brief.round, post.station, post.incarnation, tracks, had_prior)
+        return [(_TO_DRIVER, self.codec.encode(report))]
+
+    def _hold_tracks(self) -> None:
+        size = 8 * self._tracking.track_size
+        stamp = self._brief.round.to_bytes(STAMP_BYTES, "little")
+        for row, duty in enumerate(self._plan.fused if self._tracks else ()):
+            track = self._tracks[row * size : (row + 1) * size]
+            posterior = stamp + track if is_track(track) else self._nothing_held
+            self._held.put(duty.vehicle, self._brief.time_s, posterior)
 
 
 def is_track(row: bytes) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -13,7 +14,6 @@ from nodes.transport.actor import StationActor
 from nodes.transport.wiring import Curve, Folder, Wiring
 from sim.cluster.hosts import live_hosts
 from sim.cluster.pool import Pool
-from sim.cluster.shipping import ship
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Crew:
     """Actors that can serve one run after another."""
 
     actors: list[Any]
+    equipment: Sequence[Equipment]
+    seats: list[int]
     wiring: Wiring
     timeout_s: float
 
@@ -48,11 +50,13 @@ def open_crew(
         num_cpus=0, memory=1, max_restarts=-1, max_task_retries=0, enable_task_events=False
     )(kind)
     wiring = Folder(pool.folder) if pool.folder else Curve(settings.interface, settings.ports)
+    hosts = spread(station_site, len(nodes))
+    seats = np.argsort(np.argsort(hosts, kind="stable")).tolist()
     with contextlib.ExitStack() as stack:
         actors = []
-        for each, host in zip(equipment, spread(station_site, len(nodes)), strict=True):
+        for host in hosts:
             # Soft, so that the stations of a lost node start again on another.
             there = NodeAffinitySchedulingStrategy(nodes[host], soft=True)
-            actors.append(actor.options(scheduling_strategy=there).remote(ship(each)))
+            actors.append(actor.options(scheduling_strategy=there).remote())
             stack.callback(ray.kill, actors[-1])
-        yield Crew(actors, wiring, settings.timeout_s)
+        yield Crew(actors, equipment, seats, wiring, settings.timeout_s)

@@ -77,7 +77,7 @@ def serve(listener: socket.socket, folder: str) -> None:
 def _become_worker(script: str, arguments: list[str], environment: dict[str, str]) -> None:
     import runpy
 
-    os.setsid()  # Ray ends a worker's whole process group with it
+    os.setpgid(0, 0)  # Ray ends a worker's whole process group with it
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     os.environ.update(environment)
     sys.argv[1:] = arguments

@@ -15,6 +15,7 @@ from nodes.protocol.station import Post
 from nodes.transport.actor import Line
 from nodes.transport.mailbox import Mailbox, open_mailbox
 from sim.cluster.crew import Crew
+from sim.cluster.shipping import ship
 
 SILENCE_MS = 50  # after which the driver asks Ray whether a process has died
 MAX_DEATHS = 5  # of one station, other than those that the scenario asks for
@@ -89,8 +90,10 @@ class RemoteLinks:
         self._call(station)
 
     def _call(self, station: int) -> None:
-        line = Line(self._crew.wiring, self._mailbox.endpoint, self._crew.timeout_s)
-        self._calls[self._crew.actors[station].run.remote(self._posts[station], line)] = station
+        crew = self._crew
+        line = Line(crew.wiring, self._mailbox.endpoint, crew.timeout_s, crew.seats[station])
+        actor, equipment = crew.actors[station], ship(crew.equipment[station])
+        self._calls[actor.run.remote(equipment, self._posts[station], line)] = station
 
 
 @contextlib.contextmanager

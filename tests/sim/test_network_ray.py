@@ -33,6 +33,8 @@ class Telling(StationActor):
 class Crashing(Toy):
     """Its process dies on a poisoned snapshot, as after a fault in native code."""
 
+    student: bytes = bytes(200_000)  # large enough for Ray to pass it through its object store
+
     def open(self):
         read, ledger = super().open()
 

@@ -66,12 +66,12 @@ def no_work(sense: Sense, tracking: Tracking) -> Work:
 class BenchActor(StationActor):
     """`run` is ours, `deliver` and `sense` are plain Ray, and `listen` and `echo` are the floor."""
 
-    def __init__(self, equipment: bytes) -> None:
-        super().__init__(equipment)
+    def __init__(self) -> None:
         self._student_ms: list[float] = []
 
     @functools.cached_property
     def _real(self) -> Work:
+        assert self._opened, "the first run opens the equipment"
         return self._opened
 
     def use(self, choose: Callable[[Sense, Tracking], Work]) -> None:
@@ -101,7 +101,7 @@ class BenchActor(StationActor):
 
     def sense(self) -> bytes:
         """Their likelihoods, as bytes: Ray passes those on faster than an array."""
-        return self._opened[0](self._snapshots).tobytes()
+        return self._real[0](self._snapshots).tobytes()
 
     def listen(self, wiring: Wiring) -> str:
         """Open the sockets for `echo`, and return the endpoint."""
