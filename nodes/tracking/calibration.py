@@ -20,19 +20,22 @@ GAUSSIAN_PROTECTION = 3.04
 
 @dataclass(frozen=True)
 class Calibration:
-    """Two linear functions of a track's `features`, each the log of a factor."""
+    """Three linear functions of a track's `features`, each the log of a factor."""
 
-    variance: tuple[float, ...] = (0.0,) * FEATURES
+    thin: tuple[float, ...] = (0.0,) * FEATURES  # on the variance along an ellipse's short axis
+    wide: tuple[float, ...] = (0.0,) * FEATURES  # and along its long one
     protection: tuple[float, ...] = (0.0,) * FEATURES
 
     def covariance(self, tracks: Floats) -> Floats:
         """[track, 2, 2], to the east and north."""
-        return np.asarray(spread(tracks) * np.exp(features(tracks) @ self.variance)[:, None, None])
+        variances, axes = np.linalg.eigh(spread(tracks))
+        variances *= np.exp(features(tracks) @ np.transpose([self.thin, self.wide]))
+        return np.asarray(axes * variances[:, None] @ axes.mT)
 
     def protection_m(self, tracks: Floats) -> Floats:
         """[track]: the radius that the error should exceed at most 1% of the time."""
         factor = np.exp(features(tracks) @ self.protection)
-        return np.asarray(GAUSSIAN_PROTECTION * widest_m(spread(tracks)) * factor)
+        return np.asarray(GAUSSIAN_PROTECTION * widest_m(self.covariance(tracks)) * factor)
 
 
 def spread(tracks: Floats) -> Floats:

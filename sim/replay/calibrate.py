@@ -26,11 +26,11 @@ from sim.replay.stage import fusing, set_stage, survey_lanes
 
 Floats = NDArray[np.float64]
 
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 GROUPS = 4  # the first features: no site, one, two, more
 LEAST_POSITIONS = 30
 # Consecutive positions share their errors, so a coefficient's prior is as strong as many of them.
-RIDGE = 12.0
+RIDGE = 20.0
 FREEDOM = 6.0
 # No Gaussian fits both the middle and the tail of real errors. This is the tail's say.
 TAIL_SHARE = 0.65
@@ -61,7 +61,7 @@ def calibrate(builder: Builder) -> Calibrated:
         arrays = {name: np.array(values) for name, values in vars(fitted).items()}
         builder.cache.store("calibration", key, arrays | survey_advice(sensed))
     stored = dict(builder.cache.require("calibration", key))
-    fitted = Calibration(tuple(stored.pop("variance")), tuple(stored.pop("protection")))
+    fitted = Calibration(**{name: tuple(stored.pop(name)) for name in vars(Calibration())})
     if not scenario.fusion.calibrate:
         fitted = Calibration()
     return Calibrated(fitted, pd.DataFrame(stored))
@@ -91,29 +91,29 @@ def fit_calibration(
     if len(tracks) < LEAST_POSITIONS:
         return Calibration()
     error_m = tracks[:, r.MEAN : r.MEAN + 2] - sensed.drives.position_m[kept, :2]
-    covariance, table = spread(tracks), features(tracks)
-    squared = np.vecdot(error_m, np.linalg.solve(covariance, error_m[..., None])[..., 0]) + 1e-9
-    variance = _log_scale(table, squared, FREEDOM)
-    left = np.log(squared) - table @ variance
+    (variances, axes), table = np.linalg.eigh(spread(tracks)), features(tracks)
+    squares = np.vecdot(axes.mT, error_m[:, None]) ** 2 / variances + 1e-9
+    scales = _log_scales(table, squares, FREEDOM)
+    left = np.log((squares * np.exp(-table @ scales)).sum(axis=1))
     middle, tail = (_offsets(table, left, p) - np.log(-2 * np.log1p(-p)) for p in (0.5, 0.95))
-    variance[:GROUPS] += (1 - TAIL_SHARE) * middle + TAIL_SHARE * tail
+    scales[:GROUPS] += ((1 - TAIL_SHARE) * middle + TAIL_SHARE * tail)[:, None]
+    thin, wide = (tuple(column) for column in scales.T.tolist())
     # The radius follows a fit that the large errors lead, as it is they that it has to bound.
-    ratio = np.hypot(*error_m.T) / widest_m(covariance) + 1e-9
-    protection = _log_scale(table, ratio**2, 10 * FREEDOM) / 2
+    ratio = np.hypot(*error_m.T) / widest_m(Calibration(thin, wide).covariance(tracks)) + 1e-9
+    protection = _log_scales(table, ratio[:, None] ** 2, 10 * FREEDOM)[:, 0] / 2
     beyond = np.log(ratio / GAUSSIAN_PROTECTION) - table @ protection
-    overall = np.quantile(beyond, 1 - PROTECTION_RISK, method="higher")
-    protection[:GROUPS] += max(overall, 0.0)
-    return Calibration(tuple(variance.tolist()), tuple(protection.tolist()))
+    protection[:GROUPS] += np.quantile(beyond, 1 - PROTECTION_RISK, method="higher")
+    return Calibration(thin, wide, tuple(protection.tolist()))
 
 
-def _log_scale(table: Floats, squared: Floats, freedom: float) -> Floats:
-    """Fisher scoring for the log variance of two-dimensional Student-t errors, with a ridge."""
-    shared = np.log(np.median(squared) / (2 * np.log(2)))
+def _log_scales(table: Floats, squares: Floats, freedom: float) -> Floats:
+    """[feature, axis]: Fisher scoring for the log variances of Student-t errors, with a ridge."""
+    shared = np.log(np.quantile(squares, 0.68, axis=0))
     normal = table.T @ table + RIDGE * np.eye(table.shape[1])
-    coefficients = np.zeros(table.shape[1])
+    coefficients = np.zeros((table.shape[1], squares.shape[1]))
     for _ in range(60):
-        scaled = squared * np.exp(-shared - table @ coefficients)
-        pull = (freedom + 2) / 2 * scaled / (freedom + scaled) - 1
+        scaled = squares * np.exp(-shared - table @ coefficients)
+        pull = (freedom + len(shared)) * scaled / (freedom + scaled.sum(axis=1, keepdims=True)) - 1
         step = np.linalg.solve(normal, table.T @ pull - RIDGE * coefficients)
         coefficients += step / max(1.0, 4 * np.abs(step).max())
     coefficients[:GROUPS] += shared
