@@ -49,6 +49,8 @@ def opened(browser, folder):
     page.on("request", lambda request: request.url != url and faults.append(request.url))
     page.goto(url)
     page.wait_for_selector("body[data-ready]", timeout=120_000)
+    stretched = "all => all.filter(each => each.height !== each.clientHeight).map(each => each.id)"
+    assert page.locator("#viewer canvas").evaluate_all(stretched) == []
     yield page
     assert faults == []
     assert page.evaluate("window.ran") is None

@@ -55,10 +55,10 @@ function startViewer(run) {
   function drawStep() {
     const step = slider.valueAsNumber, vehicle = chooser.selectedIndex;
     const row = run.rowsAt[step].find((each) => run.vehicle[each] === vehicle);
+    showFacts(run, step, row); // first, as the close-up takes the height that they leave
     drawTraffic(map, run, view, step, row);
     drawCloseUp(part("close-up"), run, row);
     drawHistory(part("history"), run, run.rowsOf[vehicle], run.times[step]);
-    showFacts(run, step, row);
   }
 
   function drawAll() {
