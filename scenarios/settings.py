@@ -96,6 +96,11 @@ class TrafficSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
     trace: Path | None = Field(
         None, description="SUMO floating car data, XML or CSV, in place of running SUMO."
     )
+    own_survey: bool = Field(
+        True,
+        description="Whether your own vehicles survey and calibrate too. If not, they only test, "
+        "and SUMO drives the others on the roads.",
+    )
     survey_seed: int = Field(1, ge=0, description="Draws the survey and calibration vehicles.")
     test_seed: int = Field(2, ge=0, description="Draws the test vehicles.")
     survey_vehicles: int = Field(100, ge=1, le=5000, description="They gather training data.")

@@ -1,4 +1,4 @@
-"""The built-in district's streets: a bent, uneven grid with gaps, crossed by three avenues."""
+"""The built-in district's streets: a bent, uneven grid with gaps, two avenues and a diagonal."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Link:
 
 
 def street_plan(seed: int) -> list[Link]:
-    """Every link of the district, which is about 1.8 km across."""
+    """Every link of the district, which is about 1.7 km across."""
     rng = keyed(seed, "streets")
     steps = range(-_EACH_WAY, _EACH_WAY + 1)
     offsets_m = rng.uniform(*_SPACING_M, (2, len(steps))).cumsum(axis=1)

@@ -34,6 +34,7 @@ Place = tuple[float, float]
 class _Way:
     tags: dict[str, str]
     nodes: list[int]
+    places: list[Place]  # of each node, where the way states them, as Overpass's `out geom` does
 
 
 def read_osm(path: Path) -> Map:
@@ -47,6 +48,8 @@ def read_osm(path: Path) -> Map:
         ]
         ways = _ways(source, {way for _, members in relations for way in members}, path)
         places = _places(source, {node for way in ways.values() for node in way.nodes})
+        for way in ways.values():
+            places.update(zip(way.nodes, way.places, strict=False))
         lights = {
             node.id
             for node in _objects(source, NODE, "highway")
@@ -99,7 +102,10 @@ def _ways(source: Any, members: set[int], path: Path) -> dict[int, _Way]:
     way: Any
     for way in osmium.FileProcessor(source, WAY):
         if way.id in members or _is_building(way.tags) or way.tags.get("highway") in _DRIVEN:
-            ways[way.id] = _Way(dict(way.tags), [node.ref for node in way.nodes])
+            nodes = list(way.nodes)
+            stated = nodes if nodes and nodes[0].location.valid() else []
+            places = [(node.lon, node.lat) for node in stated]
+            ways[way.id] = _Way(dict(way.tags), [node.ref for node in nodes], places)
             if len(ways) > 2 * MAX_BUILDINGS:
                 raise InputError(
                     f"{path}: over the limit of {2 * MAX_BUILDINGS:,} buildings and roads. Cut out "

@@ -7,6 +7,7 @@ originals may name outputs, which would overwrite the user's files, and ports, w
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
@@ -94,15 +95,25 @@ def read_configuration(path: Path) -> Configuration:
 
 
 def find_map(sumo: Path) -> Path | None:
-    """The buildings that a configuration names, or that the OSM Web Wizard saved beside it."""
-    is_configuration = format_of(sumo) == "SUMO configuration"
-    for file in read_configuration(sumo).additional if is_configuration else ():
-        if any(t.attributes.get("type", "").startswith("building") for t in tags(file)):
-            return file
+    """The buildings that belong to a configuration or a network.
+
+    The OSM Web Wizard's download comes first: it has the heights and courtyards that polygons lack.
+    """
     stem = sumo.name.partition(".")[0]
-    names = (f"{stem}_bbox.osm.xml", f"{stem}.osm.xml", f"{stem}.osm", f"{stem}.poly.xml")
-    beside = (sumo.with_name(name + packed) for name in names for packed in ("", ".gz"))
-    return next((file for file in beside if file.is_file()), None)
+
+    def beside(*names: str) -> list[Path]:
+        files = (sumo.with_name(stem + name + packed) for name in names for packed in ("", ".gz"))
+        return [file for file in files if file.is_file()]
+
+    is_configuration = format_of(sumo) == "SUMO configuration"
+    named = (
+        file
+        for file in (read_configuration(sumo).additional if is_configuration else ())
+        if any(tag.attributes.get("type", "").startswith("building") for tag in tags(file))
+    )
+    return next(
+        chain(beside("_bbox.osm.xml"), named, beside(".osm.xml", ".osm", ".poly.xml")), None
+    )
 
 
 def _value(tag: Tag) -> str:

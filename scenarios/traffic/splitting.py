@@ -29,21 +29,24 @@ def split_vehicles(
     if len(names) < 3:
         raise InputError(
             f"{subject}: only {len(names)} of its vehicles drive in the area. Survey, calibration "
-            "and test need one each, at the very least."
+            "and test need one each. With roads, set traffic.own_survey = false."
         )
     wanted = traffic.survey_vehicles + traffic.calibration_vehicles + traffic.test_vehicles
     share = min(1.0, len(names) / wanted)
     calibrating = min(max(1, int(share * traffic.calibration_vehicles)), len(names) - 2)
     surveying = min(max(1, int(share * traffic.survey_vehicles)), len(names) - calibrating - 1)
-    survey, calibration, test = (
+    survey, calibration, others = (
         records.take(np.isin(records.vehicle, chosen))
-        for chosen in (
-            names[:surveying],
-            names[surveying : surveying + calibrating],
-            _shuffled(names[surveying + calibrating :], traffic.test_seed)[:test_vehicles],
-        )
+        for chosen in np.split(names, [surveying, surveying + calibrating])
     )
-    return survey.moving(), calibration.first(traffic.drive_s), test.first(traffic.drive_s)
+    test = draw_test_vehicles(others, traffic, test_vehicles)
+    return survey.moving(), calibration.first(traffic.drive_s), test
+
+
+def draw_test_vehicles(records: Records, traffic: TrafficSettings, count: int) -> Records:
+    """The drives of up to `count` of these vehicles."""
+    names = _shuffled(np.unique(records.vehicle).tolist(), traffic.test_seed)[:count]
+    return records.take(np.isin(records.vehicle, names)).first(traffic.drive_s)
 
 
 def spread_out(records: Records, count: int, seed: int) -> tuple[Records, Records]:

@@ -162,8 +162,8 @@ class Inputs:
         """Traffic that is made here needs roads."""
         if not self.roads[0]:
             raise InputError(
-                f"{self.city.map}: the map has no roads for cars. Give a SUMO network (--sumo) or "
-                "a trace (--trace)."
+                f"{self.city.map or self.city.rays}: the map has no roads for cars. Give a SUMO "
+                "network (--sumo) or a trace (--trace)."
             )
 
     @cached_property

@@ -21,7 +21,7 @@ from scenarios.traffic.fleet import Fleet, fleets
 from scenarios.traffic.network import street_id
 from scenarios.traffic.osm_network import convert_roads
 from scenarios.traffic.records import Records, drive
-from scenarios.traffic.splitting import room_for, split_vehicles, spread_out
+from scenarios.traffic.splitting import draw_test_vehicles, room_for, split_vehicles, spread_out
 from scenarios.traffic.trace import gather
 from sim.build.world_inputs import Inputs
 from sim.files.cache import Arrays
@@ -50,8 +50,11 @@ class Traffic:
     def drives(self) -> tuple[Drives, Drives, Drives]:
         """Survey, calibration and test."""
         survey, calibration, test = self._fleets
-        if self.inputs.recorded:
-            records = self._own_survey[0], *self._own[1:]
+        if self._surveys_itself:
+            records = self._own_survey[0], *self._own_split[1:]
+        elif self.inputs.recorded:
+            own = draw_test_vehicles(self._own, self.settings, test.vehicles)
+            records = self._made(survey), self._made(calibration), own
         else:
             records = self._made(survey), self._made(calibration), self._made(test)
         first, second, third = map(self._driven, self._fleets, records)
@@ -60,8 +63,12 @@ class Traffic:
     def spare_survey(self) -> Drives:
         """Positions that the survey does not have, from which to extend it."""
         fleet = replace(self._fleets[0], seed=self.settings.survey_seed + _SPARE_SEED)
-        records = self._own_survey[1] if self.inputs.recorded else self._made(fleet)
+        records = self._own_survey[1] if self._surveys_itself else self._made(fleet)
         return self._driven(fleet, replace(records, vehicle=np.char.add("extra-", records.vehicle)))
+
+    @property
+    def _surveys_itself(self) -> bool:
+        return self.inputs.recorded is not None and self.settings.own_survey
 
     @cached_property
     def _fleets(self) -> tuple[Fleet, Fleet, Fleet]:
@@ -138,9 +145,8 @@ class Traffic:
         return convert_roads(roads, self.settings.left_hand, inputs.scratch, inputs.city.map)
 
     @cached_property
-    def _own(self) -> tuple[Records, Records, Records]:
-        inputs, vehicles = self.inputs, self._fleets[2].vehicles
-        room = room_for(self.settings, vehicles)
+    def _own(self) -> Records:
+        inputs, room = self.inputs, room_for(self.settings, self._fleets[2].vehicles)
 
         def make() -> Arrays:
             coordinates = inputs.recorded_coordinates(self.origin, self.radius_m)
@@ -150,13 +156,17 @@ class Traffic:
             return vars(found.named(inputs.network.street if inputs.network else street_id))
 
         parts = inputs.recorded_key, inputs.roads_key, inputs.unstated, self.origin, self.radius_m
-        records = Records(**inputs.stage("traffic", (*parts, room), make))
-        return split_vehicles(records, self.settings, vehicles, inputs.recorded)
+        return Records(**inputs.stage("traffic", (*parts, room), make))
+
+    @cached_property
+    def _own_split(self) -> tuple[Records, Records, Records]:
+        vehicles = self._fleets[2].vehicles
+        return split_vehicles(self._own, self.settings, vehicles, self.inputs.recorded)
 
     @cached_property
     def _own_survey(self) -> tuple[Records, Records]:
         survey = self._fleets[0]
-        return spread_out(self._own[0], survey.vehicles * survey.drive_s, survey.seed)
+        return spread_out(self._own_split[0], survey.vehicles * survey.drive_s, survey.seed)
 
     def _require_on_roads(self, xy_m: Points) -> None:
         """Every network's metres begin at zero, so another city's trace lands somewhere on ours."""

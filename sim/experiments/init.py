@@ -42,6 +42,7 @@ _QUICK: Changes = {
 }
 # The grid's first three sites, as a triangle around the centre.
 _QUICK_GRID: Changes = {"sites.count": _QUICK_SITES, "sites.offset_m": (-58.0, -100.0)}
+_FEW_VEHICLES = 10
 _MANY_SITES = 37
 _HEARD_M = 250.0
 
@@ -102,7 +103,7 @@ def init(
             scenario = scenario.changed({"city.origin": scenario.area.center})
             inputs = Inputs(scenario, inputs.cache, inputs.scratch)
             notes.append("The point x = y = 0 of the scene or study is taken to lie at --center.")
-        for choose in (_centre, _for_study, _for_sites):
+        for choose in (_centre, _for_study, _for_sites, _for_traffic):
             scenario = scenario.changed(choose(inputs, scenario))
         world = make_world(inputs, scenario)
         snapshot_grid(scenario, world)
@@ -212,3 +213,9 @@ def _for_sites(inputs: Inputs, scenario: Scenario) -> Changes:
     if len(sites_m) > _MANY_SITES:
         changes["sites.nearest"] = int(within(sites_m, radius_m + _HEARD_M).sum())
     return changes
+
+
+def _for_traffic(inputs: Inputs, _: Scenario) -> Changes:
+    """A few drives make no survey. Where there are roads, SUMO drives one."""
+    few = inputs.recorded and inputs.scan.vehicles < _FEW_VEHICLES
+    return {"traffic.own_survey": False} if few and inputs.roads[0] else {}

@@ -1,18 +1,23 @@
 """What `init` tells a user about a new scenario."""
 
+import math
+
 import numpy as np
 import psutil
 import shapely
+from numpy.typing import NDArray
 
+from scenarios.traffic.drives import Drives
 from scenarios.world import World
 from sim.build.tracing import reach_m
 from sim.build.world_inputs import Inputs
 from sim.files.scenario import Scenario
 
 # Processor time on one core of an AMD EPYC (Zen 3), from building Kendall Square.
-_LINK_S = 0.006
-_STATION_S = 10.0
-_START_S = 40.0
+_SURVEY_LINK_S = 0.0045
+_SCORED_LINK_S = 0.009  # Sparse positions share less of the tracer's search.
+_STATION_S = 4.5
+_START_S = 45.0
 _OFF_THE_MAP_M = 50.0
 _NAMED = 20
 
@@ -21,7 +26,8 @@ def review(inputs: Inputs, scenario: Scenario, world: World) -> list[str]:
     """The area, the traffic, what to beware of, and the time that the build will take."""
     area, sites = scenario.area, world.sites
     where = "{}, {}".format(*area.center or area.center_m or (0, 0))
-    near = _positions_in_reach(scenario, world)
+    surveyed = _links(scenario, world, world.campaign)
+    scored = _links(scenario, world, world.calibration) + _links(scenario, world, world.test)
     notes = [
         *world.notes,
         f"The area is {area.radius_m:g} m around {where}. It has {len(sites.names)} sites with "
@@ -33,7 +39,9 @@ def review(inputs: Inputs, scenario: Scenario, world: World) -> list[str]:
         notes.append(f"sites.nearest leaves out the table's farthest sites: {left_out:,}.")
     if inputs.study and not (inputs.study.carrier_ghz and inputs.study.bandwidth_mhz):
         notes.append("The study does not state all of its signal: check the [radio] settings.")
-    if idle := [name for name, count in zip(sites.names, near, strict=True) if not count]:
+    if idle := [
+        name for name, count in zip(sites.names, surveyed + scored, strict=True) if not count
+    ]:
         more = f" and {len(idle) - _NAMED} more" if len(idle) > _NAMED else ""
         notes.append(f"These sites will see no traffic: {', '.join(idle[:_NAMED])}{more}.")
     if (share := _off_the_map(world)) > 0.05:
@@ -41,7 +49,7 @@ def review(inputs: Inputs, scenario: Scenario, world: World) -> list[str]:
             f"{share:.0%} of the positions have no building within {_OFF_THE_MAP_M:g} m. Where the "
             "map lacks buildings, the radio is that of open ground."
         )
-    return [*notes, _duration(world, near)]
+    return [*notes, _duration(world, surveyed, scored)]
 
 
 def _traffic(inputs: Inputs, scenario: Scenario, world: World) -> str:
@@ -50,6 +58,11 @@ def _traffic(inputs: Inputs, scenario: Scenario, world: World) -> str:
         for drives in (world.survey, world.calibration, world.test)
     )
     counts = f"{survey} survey, {calibration} calibrate and {test} test"
+    if inputs.recorded and not scenario.traffic.own_survey:
+        return (
+            "Your own vehicles are too few to share out, so they all test, and SUMO drives the "
+            f"others on the roads (traffic.own_survey): {counts}."
+        )
     if inputs.recorded:
         return (
             f"Of your own vehicles, {counts}. The last two kinds keep their first "
@@ -60,19 +73,15 @@ def _traffic(inputs: Inputs, scenario: Scenario, world: World) -> str:
     return f"SUMO drives vehicles on the roads: {counts}."
 
 
-def _positions_in_reach(scenario: Scenario, world: World) -> list[int]:
-    """For each site."""
-    every_m = np.concatenate(
-        [d.position_m for d in (world.campaign, world.calibration, world.test)]
-    )
+def _links(scenario: Scenario, world: World, drives: Drives) -> NDArray[np.int64]:
+    """For each site, the places of these drives that are within its reach."""
+    places_m, sites_m = np.unique(drives.position_m, axis=0), world.sites.position_m
     if imported := world.imported:
-        sites = range(len(world.sites.names))
-        return [int(np.count_nonzero(np.diff(imported(n, every_m).start))) for n in sites]
-    places_m, longest_m = np.unique(every_m, axis=0), reach_m(scenario, world)
-    return [
-        int((np.linalg.norm(places_m - site_m, axis=1) < longest_m).sum())
-        for site_m in world.sites.position_m
-    ]
+        near = [np.diff(imported(site, places_m).start) > 0 for site in range(len(sites_m))]
+    else:
+        longest_m = reach_m(scenario, world)
+        near = [np.linalg.norm(places_m - site_m, axis=1) < longest_m for site_m in sites_m]
+    return np.array([np.count_nonzero(each) for each in near], np.int64)
 
 
 def _off_the_map(world: World) -> float:
@@ -85,9 +94,10 @@ def _off_the_map(world: World) -> float:
     return 1 - len(near[0]) / len(world.campaign)
 
 
-def _duration(world: World, near: list[int]) -> str:
-    trained = np.count_nonzero(np.array(near)[world.sites.station_site])
-    work_s = trained * _STATION_S + (0 if world.imported else sum(near) * _LINK_S)
-    cores = min(psutil.cpu_count() or 1, len(near))
-    minutes = max(1, round((_START_S + work_s / cores) / 60))
+def _duration(world: World, surveyed: NDArray[np.int64], scored: NDArray[np.int64]) -> str:
+    tracing_s = surveyed.sum() * _SURVEY_LINK_S + scored.sum() * _SCORED_LINK_S
+    training_s = np.count_nonzero(surveyed[world.sites.station_site]) * _STATION_S
+    cores = min(psutil.cpu_count() or 1, len(surveyed))
+    work_s = training_s + (0 if world.imported else tracing_s)
+    minutes = math.ceil((_START_S + work_s / cores) / 60)
     return f"The build will take about {minutes} min on {cores} cores, once."

@@ -79,6 +79,14 @@ def test_courtyards_broken_outlines_and_clipped_relations_in_an_unsorted_file(si
     np.testing.assert_allclose(found, [(12, 1200), (12.5, 100), (12.5, 100), (15, 400)], rtol=2e-3)
 
 
+def test_ways_may_carry_their_own_places(tmp_path):
+    corners = [(1, 9.0, 50.0), (2, 9.001, 50.0), (3, 9.0, 50.001), (1, 9.0, 50.0)]
+    nodes = "".join(f'<nd ref="{n}" lon="{lon}" lat="{lat}"/>' for n, lon, lat in corners)
+    text = f'<osm version="0.6"><way id="1">{nodes}<tag k="building" v="yes"/></way></osm>'
+    (outline,) = read_map(write(tmp_path / "overpass.osm", text)).outlines
+    assert outline.shape.bounds == (9, 50, 9.001, 50.001)
+
+
 def test_roads_are_those_for_cars_above_ground_and_are_cut_where_nodes_are_missing(tmp_path):
     drawn = Osm()
     drawn.way([(x, 0) for x in range(0, 50, 10)], highway="primary")

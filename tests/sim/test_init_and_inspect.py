@@ -41,7 +41,7 @@ def test_the_tutorial_gets_from_a_map_and_sites_to_a_scenario(tmp_path):
 def test_a_configuration_runs_its_own_routes_and_overwrites_none_of_its_outputs(tmp_path):
     roads = read_map(town.osm(tmp_path / "osm_bbox.osm.xml")).roads
     convert_roads(roads, False, tmp_path, "town").rename(tmp_path / "osm.net.xml")
-    flow = '<flow id="=1+1" from="5#0" to="5#3" begin="28800" period="4" number="9"/>'
+    flow = '<flow id="=1+1" from="5#0" to="5#3" begin="28800" period="4" number="12"/>'
     write(tmp_path / "osm.rou.xml", f"<routes>{flow}</routes>")
     write(
         tmp_path / "osm.add.xml",
@@ -63,10 +63,18 @@ def test_a_configuration_runs_its_own_routes_and_overwrites_none_of_its_outputs(
     world = world_of(made)
     assert [path.read_text() for path in outputs] == ["precious"] * 2
     names = [name for d in (world.survey, world.calibration, world.test) for name in set(d.vehicle)]
-    assert sorted(names) == [f"=1+1.{number}" for number in range(9)]
+    assert sorted(names) == sorted(f"=1+1.{number}" for number in range(12))
     assert np.allclose(made.scenario.area.center, (town.LAT, town.LON), atol=2e-4)
     assert "will see no traffic: site 7, " in str(made) and "osm_bbox.osm.xml" in str(made)
     assert inspect(config)["flows"] == 1
+
+
+def test_two_recorded_drives_are_tested_on_a_survey_that_sumo_drives(tmp_path):
+    trace = town.fcd(tmp_path / "fcd.xml", town.drives(2))
+    made = init(tmp_path / "city", map_file=town.osm(tmp_path / "map"), trace=trace, quick=True)
+    world = world_of(made)
+    assert set(world.test.vehicle) == {"car0", "car1"} and len(world.test) == 48
+    assert len(set(world.survey.vehicle)) == 40 and "too few to share out" in str(made)
 
 
 def test_rays_alone_give_routes_on_receivers_that_the_survey_never_saw(tmp_path):
