@@ -4,7 +4,6 @@ from pathlib import Path
 
 from sim.build.builder import Builder
 from sim.cluster.pool import open_pool
-from sim.files.progress import note
 from sim.files.scenario import Scenario
 from sim.replay.play import replay
 from sim.results.results import Results, make_results
@@ -28,8 +27,6 @@ def run(
         check_results_folder(Path(out))
     with open_pool(scenario.cluster, address) as pool:
         builder = Builder(scenario, pool)
-        for text in builder.world.notes:
-            note(text)
         record = replay(builder, likelihoods)
     if out is None:
         return make_results(record, builder.world, scenario)

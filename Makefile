@@ -1,0 +1,62 @@
+# Each target sets up what it needs. Choose the interpreter with PYTHON=python3.12.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+# LLVM for Sionna RT, and what SUMO's wheel links to.
+BUILD_PACKAGES := libllvm19 libx11-6 libxext6 libxrender1 libgl1 libatomic1
+# A browser for the report, and network namespaces for the cluster.
+TEST_PACKAGES := chromium iproute2 nftables strace util-linux
+
+.PHONY: demo setup test lint check-real builtin docs
+
+demo: .venv/run
+	$(BIN)/bbk-sim run --out results
+
+setup: .venv/build
+
+test: lint
+	$(BIN)/pytest -q --durations=10
+
+lint: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# On real maps, traces and measurements under data/; see CONTRIBUTING.md.
+check-real: .venv/test
+	$(BIN)/python checks/real_data.py
+	$(BIN)/python checks/tracing.py examples/kendall 2
+	$(BIN)/python checks/accuracy.py examples/kendall
+
+builtin: .venv/build
+	$(BIN)/python -m sim.experiments.shipped
+
+docs: .venv/run
+	$(BIN)/python -m sim.files.settings_page > docs/settings.md
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/run: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e .
+	touch $@
+
+.venv/build: pyproject.toml constraints.txt | $(BIN)/python
+	$(call apt,$(BUILD_PACKAGES))
+	$(PIP) -e '.[build]'
+	touch .venv/run $@
+
+.venv/test: pyproject.toml constraints.txt | $(BIN)/python
+	$(call apt,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+	$(PIP) -e '.[build,test]'
+	touch .venv/run .venv/build $@
+
+define apt
+	@if ! command -v apt-get >/dev/null; then echo "Not Debian or Ubuntu: install your system's $(1)"; \
+	elif [ "$$(dpkg-query -W -f='$${db:Status-Status}\n' $(1) 2>&1 | sort -u)" != installed ]; then \
+		$(SUDO) apt-get update -qq && \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1); fi
+endef
