@@ -6,7 +6,6 @@ python checks/report_page.py speed DIR     sizes and times it, enlarged to 100,0
 
 import contextlib
 import shutil
-import statistics
 import sys
 import tempfile
 import time
@@ -27,6 +26,8 @@ from sim.results.write import write_results
 PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
 POSITIONS = 100_000
 OFFLINE = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+TIMES_MS = """'ready' in document.body.dataset &&
+    [performance.getEntriesByName('top drawn')[0].startTime, performance.now()]"""
 
 
 @contextlib.contextmanager
@@ -67,12 +68,12 @@ def speed(folder: Path) -> None:
         write_results(record, world, Scenario(), out)
         print(f"{POSITIONS:,} positions: all files in {time.perf_counter() - began_s:.1f} s")
         print(f"{REPORT}: {(out / REPORT).stat().st_size / 1e6:.1f} MB")
-        opened_s = []
+        opened_ms = []
         for _ in range(3):
             with opened(out) as page:
-                ready = "'ready' in document.body.dataset && performance.now()"
-                opened_s.append(page.wait_for_function(ready, polling=20).json_value() / 1000)
-    print(f"Map and every plot drawn after {statistics.median(opened_s):.1f} s (median of 3)")
+                opened_ms.append(page.wait_for_function(TIMES_MS, polling=20).json_value())
+    map_s, plots_s = np.median(opened_ms, axis=0) / 1000
+    print(f"Map drawn after {map_s:.1f} s, every plot after {plots_s:.1f} s (medians of 3)")
 
 
 if __name__ == "__main__":

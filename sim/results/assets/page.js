@@ -10,6 +10,12 @@ const PENDING = [];
 
 addEventListener("DOMContentLoaded", async () => {
   await Promise.all(PENDING.map((work) => work.catch(reportError)));
+  performance.mark("top drawn");
+  // Starting the library takes longer than all of the above, so that is shown first.
+  await new Promise((resume) => setTimeout(resume, 30));
+  const library = document.createElement("script");
+  library.text = document.getElementById("plotly").text;
+  document.head.append(library);
   for (const source of document.querySelectorAll(".plot > script")) {
     // The top of the page shows and responds while the rest is drawn.
     await new Promise((resume) => setTimeout(resume));
