@@ -14,6 +14,7 @@ FEATURES = 12
 # Doubt of this size brings half of the rivals' spread into the covariance.
 HALF_DOUBT = 0.15
 RIVAL_SIGMAS = 2.0
+OFF_SURVEY_M = 10.0
 # A Gaussian's error passes this many of its largest sigma at most once in a hundred times.
 GAUSSIAN_PROTECTION = 3.04
 
@@ -25,17 +26,27 @@ class Calibration:
     thin: tuple[float, ...] = (0.0,) * FEATURES  # on the variance along an ellipse's short axis
     wide: tuple[float, ...] = (0.0,) * FEATURES  # and along its long one
     protection: tuple[float, ...] = (0.0,) * FEATURES
+    unknown_m: float = np.inf  # an epistemic sigma far above what surveyed streets give
 
     def covariance(self, tracks: Floats) -> Floats:
         """[track, 2, 2], to the east and north."""
         variances, axes = np.linalg.eigh(spread(tracks))
         variances *= np.exp(features(tracks) @ np.transpose([self.thin, self.wide]))
+        variances += self._astray_m(tracks)[:, None] ** 2
         return np.asarray(axes * variances[:, None] @ axes.mT)
 
     def protection_m(self, tracks: Floats) -> Floats:
         """[track]: the radius that the error should exceed at most 1% of the time."""
         factor = np.exp(features(tracks) @ self.protection)
         return np.asarray(GAUSSIAN_PROTECTION * widest_m(self.covariance(tracks)) * factor)
+
+    def _astray_m(self, tracks: Floats) -> Floats:
+        """Off the survey, all stations take the same wrong street, so their agreement is void.
+
+        No vehicle that calibrates goes there, so this sigma cannot be fitted.
+        """
+        odds = (tracks[:, r.UNKNOWN] / self.unknown_m) ** 8
+        return np.asarray(odds / (1 + odds) * (OFF_SURVEY_M + tracks[:, r.UNKNOWN]))
 
 
 def spread(tracks: Floats) -> Floats:

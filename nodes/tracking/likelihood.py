@@ -34,6 +34,7 @@ def as_likelihoods(
                 row[r.INFORMATION + one * AXES + two] = whole + extra
                 row[r.CORE + one * AXES + two] = core[n, one, two] + extra
         row[r.TRUST] = trust[n]
+        row[r.EPISTEMIC] = math.sqrt(max(epistemic[n, 0, 0] + epistemic[n, 1, 1], 0.0) / 2)
         if (
             not math.isfinite(invert(row[r.INFORMATION :]) + invert(row[r.CORE :]))
             or not trust[n] > 0

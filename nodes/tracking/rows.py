@@ -5,8 +5,9 @@ STATES = 6  # and the velocity to the east and north
 UP, CLOCK, VELOCITY = 2, 3, 4
 
 # A likelihood is a Gaussian with the mean CENTRE and the INFORMATION. Its student adds the chance
-# that it has recognised the place, TRUST, and the information if it has, CORE.
-TRUST, CENTRE = 0, 1
+# that it has recognised the place, TRUST, and the information if it has, CORE. EPISTEMIC is the
+# horizontal sigma of the part that more survey would remove.
+TRUST, EPISTEMIC, CENTRE = 0, 1, 2
 INFORMATION = CENTRE + AXES
 CORE = INFORMATION + AXES**2
 LIKELIHOOD_SIZE = CORE + AXES**2
@@ -24,12 +25,13 @@ BELIEF_SIZE = COVARIANCE + STATES**2
     RIVAL_EE,  # their second moment about its mean
     RIVAL_EN,
     RIVAL_NN,
+    UNKNOWN,  # the stations' median epistemic sigma, or a fading memory of a larger one
     SITES,  # that spoke in this round
     SITES_USED,  # that the best hypothesis rests on
     SUPPORT,  # the trust of the likelihoods that it rests on, added up
     MISFIT,  # how far they are from agreeing, in squared sigmas
     TRACK_SIZE,
-) = range(BELIEF_SIZE, BELIEF_SIZE + 13)
+) = range(BELIEF_SIZE, BELIEF_SIZE + 14)
 
 # A factor exp(LOG_SCALE - x' MATRIX x / 2 + VECTOR . x) over the axes, from a round's origin.
 LOG_SCALE, VECTOR = 0, 1

@@ -30,6 +30,7 @@ Sites = NDArray[np.int64]
 LOST_CHANCE = 1e-3  # that a track with no doubt has lost its vehicle all the same
 NEAR_SIGMAS = 5.0
 NEGLIGIBLE = 1e-7
+FADING = 0.4  # each round
 
 
 def step(
@@ -50,6 +51,7 @@ def step(
         ways = predict(track, options, modes) if alive else 0
         if count:
             _fuse(track, modes, ways, heard[:count], senders[:count], options, out[n])
+            out[n, r.UNKNOWN] = max(_median_epistemic(heard[:count]), FADING * track[r.UNKNOWN])
         elif alive:
             _coast(track, modes[:ways], options, out[n])
         out[n, r.STOOD] = out[n, r.STANDING] * (track[r.STOOD] + (count > 0))
@@ -162,6 +164,18 @@ def _collapse(
         out[column] /= max(far, NEGLIGIBLE)
     for index in range(len(chances)):
         chances[index] /= near
+
+
+def _median_epistemic(heard: Floats) -> float:
+    """The lower of two middle values: one station in two is no majority."""
+    for one in heard:
+        below = level = 0
+        for other in heard:
+            below += other[r.EPISTEMIC] < one[r.EPISTEMIC]
+            level += other[r.EPISTEMIC] == one[r.EPISTEMIC]
+        if below <= (len(heard) - 1) // 2 < below + level:
+            return float(one[r.EPISTEMIC])
+    return 0.0
 
 
 def _account(heard: Floats, sites: Sites, weights: Floats, out: Floats) -> None:

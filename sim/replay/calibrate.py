@@ -26,7 +26,7 @@ from sim.replay.stage import fusing, set_stage, survey_lanes
 
 Floats = NDArray[np.float64]
 
-STAGE_VERSION = 2
+STAGE_VERSION = 3
 GROUPS = 4  # the first features: no site, one, two, more
 LEAST_POSITIONS = 30
 # Consecutive positions share their errors, so a coefficient's prior is as strong as many of them.
@@ -36,6 +36,7 @@ FREEDOM = 6.0
 TAIL_SHARE = 0.65
 # Half of the promised 1%: the vehicles in service are not the ones that it is fitted on.
 PROTECTION_RISK = 0.004
+UNKNOWN_FACTOR = 4.5  # over the epistemic sigma that one position in ten passes
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def calibrate(builder: Builder) -> Calibrated:
         arrays = {name: np.array(values) for name, values in vars(fitted).items()}
         builder.cache.store("calibration", key, arrays | survey_advice(sensed))
     stored = dict(builder.cache.require("calibration", key))
-    fitted = Calibration(**{name: tuple(stored.pop(name)) for name in vars(Calibration())})
+    thin, wide, protection = (tuple(stored.pop(name)) for name in ("thin", "wide", "protection"))
+    fitted = Calibration(thin, wide, protection, float(stored.pop("unknown_m")))
     if not scenario.fusion.calibrate:
         fitted = Calibration()
     return Calibrated(fitted, pd.DataFrame(stored))
@@ -103,7 +105,8 @@ def fit_calibration(
     protection = _log_scales(table, ratio[:, None] ** 2, 10 * FREEDOM)[:, 0] / 2
     beyond = np.log(ratio / GAUSSIAN_PROTECTION) - table @ protection
     protection[:GROUPS] += np.quantile(beyond, 1 - PROTECTION_RISK, method="higher")
-    return Calibration(thin, wide, tuple(protection.tolist()))
+    unknown_m = UNKNOWN_FACTOR * float(np.quantile(tracks[:, r.UNKNOWN], 0.9)) or np.inf
+    return Calibration(thin, wide, tuple(protection.tolist()), unknown_m)
 
 
 def _log_scales(table: Floats, squares: Floats, freedom: float) -> Floats:

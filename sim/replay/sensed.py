@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bnn.runtime.estimate import Estimate
 from bnn.runtime.student import Student
+from nodes.tracking import rows as r
 from nodes.tracking.interface import Rows
 from nodes.tracking.lanes import NO_LANES
 from scenarios.radio.air import Air
@@ -89,8 +90,7 @@ class Sensed:
 
     def epistemic_m(self) -> Floats:
         """[position]: the median epistemic sigma of the stations that heard it; NaN for none."""
-        sigma_m = np.sqrt(np.trace(self.estimate.epistemic[:, :2, :2], axis1=1, axis2=2) / 2)
-        spoke = self.estimate.trust > 0
+        sigma_m, spoke = self.rows[:, r.EPISTEMIC], self.rows[:, r.TRUST] > 0
         logs = pd.Series(np.log(sigma_m[spoke] + 1e-9)).groupby(self.position[spoke]).median()
         return np.asarray(np.exp(logs.reindex(range(len(self.drives))).to_numpy()))
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from nodes.tracking.rows import EPISTEMIC
 from nodes.tracking.settings import FusionSettings
 from scenarios.traffic.drives import Drives
 from sim.replay.advice import survey_advice
@@ -41,7 +42,17 @@ def test_survey_advice_leads_with_the_most_doubtful_place():
     sensed = overconfident(0, 3000)
     centre_m = sensed.drives.position_m[1500, :2]
     doubtful = np.linalg.norm(sensed.drives.position_m[sensed.position, :2] - centre_m, axis=1) < 10
-    sensed.estimate.epistemic[:] = np.where(doubtful, 4.0, 1e-4)[:, None, None] * np.eye(4)
+    sensed.rows[:, EPISTEMIC] = np.where(doubtful, 2.0, 0.01)
     advice = survey_advice(sensed)
     assert np.hypot(advice["x_m"][0] - centre_m[0], advice["y_m"][0] - centre_m[1]) < 10
     assert advice["epistemic_m"][0] == pytest.approx(2)
+
+
+def test_an_ellipse_is_wide_where_most_stations_do_not_know_the_street():
+    known, fresh = overconfident(0, 1000), overconfident(1, 100)
+    known.rows[:, EPISTEMIC] = 0.02
+    fresh.rows[:, EPISTEMIC] = np.where(fresh.position == 50, 2.0, 0.02)
+    sigma_m = np.sqrt(track(fresh, FUSION, fit_calibration(known, FUSION))["cov_xx"])
+    assert sigma_m[:50].max() < 0.3
+    assert sigma_m[50] > 5
+    assert sigma_m[60:].max() < 0.3
