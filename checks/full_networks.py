@@ -4,7 +4,7 @@
     python checks/full_networks.py score FILE.npz
 
 `compare` runs each station's ONNX file on one core, which takes an hour at the paper's width.
-`train` runs the network where it was trained and keeps its likelihoods, which any machine can track.
+`train` runs the network where it was trained and keeps its likelihoods, for any machine to track.
 """
 
 import sys

@@ -80,6 +80,12 @@ class Predictor(nn.Module):
         mean, noise = self._gaussian(self.body(inputs))
         return log_density(targets - mean, noise)
 
+    def rough_likelihood(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        """[row]. Moves the mean by its plain distance from the target, and the noise behind it."""
+        mean, noise = self._gaussian(self.body(inputs))
+        distance = (targets - mean).norm(dim=1) / self.scale.max()
+        return log_density(targets - mean.detach(), noise) / 4 - 10 * distance
+
     def weights(self) -> list[Tensor]:
         """The parameters that the likelihood depends on."""
         return [p for part in (self.body, self.mean, self.aleatoric) for p in part.parameters()]

@@ -9,6 +9,7 @@ A way leaves the fit as it was, so that all can start from the same one.
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, repeat
 
 from torch import Tensor, nn
 
@@ -18,24 +19,43 @@ from bnn.inference.predictor import Budget, Data, Predictor
 from bnn.inference.teaching import TEACHINGS, Lesson, Teaching, teacher
 
 Way = Callable[[Predictor, Data, Budget], nn.Module]
+Likelihood = Callable[[Tensor, Tensor], Tensor]  # (inputs, targets) -> its log, [row]
+
+ROUGH_SHARE = 0.5  # of the steps
 
 
 def fit(network: Predictor, data: Data, budget: Budget) -> None:
     """Maximise the likelihood, in place. It also spares SGLD a long burn-in."""
 
-    def loss(rows: Tensor) -> Tensor:
-        return -network.log_likelihood(data.inputs[rows], data.targets[rows]).mean()
+    def loss(rows: Tensor, likelihood: Likelihood) -> Tensor:
+        return -likelihood(data.inputs[rows], data.targets[rows]).mean()
 
-    network.train()
+    fit_around(network, network, loss, len(data.inputs), budget)
+
+
+def fit_around(
+    whole: nn.Module,
+    head: Predictor,
+    loss: Callable[[Tensor, Likelihood], Tensor],
+    size: int,
+    budget: Budget,
+) -> None:
+    """Fit a network that ends in `head`, by `loss(rows, the head's likelihood)`.
+
+    The first steps take a rough likelihood. Under the true one, a young network explains whatever
+    it has yet to learn as noise, and then has little reason to learn it.
+    """
+    rough = repeat(head.rough_likelihood, int(ROUGH_SHARE * budget.steps))
+    likelihoods = chain(rough, repeat(head.log_likelihood))
     minimise(
-        network.weights(),
-        loss,
-        minibatches(len(data.inputs), budget.batch, budget.seed),
+        whole.train().parameters(),
+        lambda pair: loss(*pair),
+        zip(minibatches(size, budget.batch, budget.seed), likelihoods, strict=True),
         steps=budget.steps,
         learning_rate=budget.learning_rate,
         max_gradient=1.0,
     )
-    network.eval()
+    whole.eval()
 
 
 def distil(teaching: Teaching, fitted: Predictor, data: Data, budget: Budget) -> Predictor:

@@ -12,10 +12,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from bnn.inference.adam import minibatches, minimise
+from bnn.inference.adam import minimise
 from bnn.inference.predictor import Budget, Data, Predictor, perceptron
 from bnn.inference.teaching import TEACHINGS, Lesson, Teaching
-from bnn.inference.ways import WAYS
+from bnn.inference.ways import WAYS, Likelihood, fit_around
 from bnn.models.autoencoder_settings import AutoencoderSettings
 from bnn.models.examples import Examples, gather, training_device
 from bnn.models.locator import Locator, seeded, student_file, student_files, to_image
@@ -128,20 +128,12 @@ def fit(
     with seeded(budget.seed):
         network = Autoencoder(grid, settings, len(centres_m), offsets_m).to(offsets_m.device)
 
-    def loss(rows: Tensor) -> Tensor:
+    def loss(rows: Tensor, likelihood: Likelihood) -> Tensor:
         latent, reconstruction = network(examples.take(rows))
-        positioning = -network.head.log_likelihood(latent, offsets_m[rows])
-        return network.joint_loss(positioning, reconstruction)
+        return network.joint_loss(-likelihood(latent, offsets_m[rows]), reconstruction)
 
-    minimise(
-        network.parameters(),
-        loss,
-        minibatches(len(examples), budget.batch, budget.seed),
-        steps=budget.steps,
-        learning_rate=budget.learning_rate,
-        max_gradient=1.0,
-    )
-    return network.eval()
+    fit_around(network, network.head, loss, len(examples), budget)
+    return network
 
 
 def add_uncertainty(

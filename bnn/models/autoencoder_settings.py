@@ -32,9 +32,9 @@ class AutoencoderSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=
 class TcnSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The temporal convolutional network that `bbk-sim compare` trains."""
 
-    width: int = Field(32, ge=1, le=1024, description="Channels of each block.")
-    steps: int = Field(3000, ge=1, le=10_000_000, description="Adam steps.")
-    batch: int = Field(64, ge=2, le=4096, description="Snapshots in a step.")
+    width: int = Field(16, ge=1, le=1024, description="Channels of the first block.")
+    steps: int = Field(5000, ge=1, le=10_000_000, description="Adam steps.")
+    batch: int = Field(48, ge=2, le=4096, description="Snapshots in a step.")
     learning_rate: float = Field(3e-3, gt=0, le=1, description="Adam's highest rate.")
     max_snapshots: int = Field(
         100_000, ge=100, description="Most survey snapshots in memory, at a byte for each bin."

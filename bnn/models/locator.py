@@ -11,7 +11,8 @@ from bnn.inference.gaussian import Moments
 from bnn.models.examples import Examples, to_levels
 from bnn.runtime.grid import Grid
 
-LEVEL_SCALE = 80.0  # 40 dB, so that a usual peak is about 1
+NOISE_LEVEL = 20.0  # 10 dB over the mean noise. Without what lies below, an image is sparse.
+LEVEL_SCALE = 40.0  # 20 dB, so that a usual peak is about 1
 
 
 class Locator(nn.Module):
@@ -44,7 +45,7 @@ class _AtStation(nn.Module):
 
 def to_image(levels: Tensor) -> Tensor:
     """What an encoder reads, and a decoder gives back."""
-    return levels.float() / LEVEL_SCALE
+    return (levels.float() - NOISE_LEVEL).relu() / LEVEL_SCALE
 
 
 def locate(locator: Locator, examples: Examples, batch: int = 64) -> Moments:

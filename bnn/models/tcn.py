@@ -8,15 +8,19 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from bnn.inference.adam import minibatches, minimise
-from bnn.inference.predictor import Predictor, perceptron
+from bnn.inference.predictor import Budget, Predictor, perceptron
+from bnn.inference.ways import Likelihood, fit_around
 from bnn.models.autoencoder_settings import TcnSettings
 from bnn.models.examples import Examples, gather, training_device
 from bnn.models.locator import Locator, half_precision, seeded, student_files, to_image
 from bnn.runtime.grid import Grid
 from bnn.survey import Survey
+
+CLOCKS = 8  # channels that tell the time, of which a convolution has no sense
 
 
 class Block(nn.Module):
@@ -30,28 +34,37 @@ class Block(nn.Module):
         super().__init__()
         self.first = _causal(inputs, outputs, stride=1)
         self.second = _causal(outputs, outputs, stride=2)
-        self.shortcut = nn.Conv1d(inputs, outputs, 1, stride=2)
+        self.shortcut = nn.Conv1d(inputs, outputs, 1)
         self.bias = nn.Embedding(stations, outputs)  # tells a shared model which station asks
         nn.init.normal_(self.bias.weight, std=0.1)
 
     def forward(self, lines: Tensor, station: Tensor) -> Tensor:
         hidden = self.first(lines) + self.bias(station)[..., None]
-        result: Tensor = self.second(hidden.relu()).relu() + self.shortcut(lines)
+        passed = functional.max_pool1d(lines, 2, ceil_mode=True)  # so that no lone peak is skipped
+        result: Tensor = self.second(hidden.relu()).relu() + self.shortcut(passed)
         return result
 
 
 class Encoder(nn.Module):
     """[row, beam, tap] -> [row, features], with as many blocks as it takes to see every tap."""
 
+    clocks: Tensor
+
     def __init__(self, grid: Grid, width: int, stations: int) -> None:
         super().__init__()
         depth = math.ceil(math.log2((grid.taps + 3) / 4))  # n blocks see 4 (2^n - 1) + 1 taps
-        channels = [grid.beams, *(width * 2 ** min(level // 2, 3) for level in range(depth))]
+        channels = [
+            grid.beams + CLOCKS,
+            *(width * 2 ** min(level // 2, 3) for level in range(depth)),
+        ]
         self.blocks = nn.ModuleList(Block(*pair, stations) for pair in pairwise(channels))
         self.features = channels[-1]
         self.norm = nn.BatchNorm1d(self.features)
+        turns = torch.arange(1, CLOCKS + 1)[:, None] * torch.linspace(0, math.pi, grid.taps)
+        self.register_buffer("clocks", turns.cos())
 
     def forward(self, image: Tensor, station: Tensor) -> Tensor:
+        image = torch.cat([image, image.amax(1, keepdim=True) * self.clocks], dim=1)
         with half_precision(image):
             for block in self.blocks:
                 image = block(image, station)
@@ -86,19 +99,15 @@ def fit(
         head = Predictor(perceptron(size, size, size), size, offsets_m)
     locator = Locator(encoder, head, centres_m).to(offsets_m.device)
 
-    def loss(rows: Tensor) -> Tensor:
+    def loss(rows: Tensor, likelihood: Likelihood) -> Tensor:
         features = encoder(to_image(examples.levels[rows]), examples.station[rows])
-        return -head.log_likelihood(features, offsets_m[rows]).mean()
+        return -likelihood(features, offsets_m[rows]).mean()
 
-    minimise(
-        locator.parameters(),
-        loss,
-        minibatches(len(examples), settings.batch, seed),
-        steps=settings.steps,
-        learning_rate=settings.learning_rate,
-        max_gradient=1.0,
+    budget = Budget(
+        settings.steps, batch=settings.batch, learning_rate=settings.learning_rate, seed=seed
     )
-    return locator.eval()
+    fit_around(locator, head, loss, len(examples), budget)
+    return locator
 
 
 def _causal(inputs: int, outputs: int, stride: int) -> nn.Sequential:

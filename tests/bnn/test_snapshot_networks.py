@@ -122,10 +122,11 @@ def test_the_strided_tcn_equals_a_dilated_one_and_sees_every_tap():
         padded = functional.pad(lines, (0, 2 * dilation))
         return layers[2](functional.conv1d(padded, layers[1].weight, dilation=dilation))
 
-    lines = image
+    lines = torch.cat([image, image.amax(1, keepdim=True) * encoder.clocks], dim=1)
     for level, block in enumerate(encoder.blocks):
         hidden = (dilated(block.first, lines, 2**level) + block.bias.weight[..., None]).relu()
-        shortcut = functional.conv1d(lines, block.shortcut.weight, block.shortcut.bias)
+        later = functional.pad(lines[..., 2**level :], (0, 2**level), value=-1e9)
+        shortcut = block.shortcut(torch.maximum(lines, later))
         lines = dilated(block.second, hidden, 2**level).relu() + shortcut
     features = encoder(image, torch.tensor([0]))
     torch.testing.assert_close(features, encoder.norm(lines[..., 0]))

@@ -13,7 +13,7 @@ from sim.experiments.baselines.fixes import Fixes
 from sim.replay.calibrate import fit_calibration
 from sim.replay.offline import track
 from sim.replay.sensed import Sensed
-from sim.replay.stage import _limited
+from sim.replay.stage import played_rows, survey_lanes
 from sim.results.scores import score
 
 
@@ -63,7 +63,7 @@ def tune_and_track(
 def as_sensed(builder: Builder, split: Split, fixes: Fixes) -> Sensed:
     """The fixes of the positions that the scenario plays."""
     drives = builder.drives(split)
-    played = _limited(drives, builder) if split == builder.replayed else np.arange(len(drives))
+    played = played_rows(drives, builder) if split == builder.replayed else np.arange(len(drives))
     fixes = fixes.take(np.isin(fixes.position, played))
     return Sensed.from_gaussians(
         drives.take(played),
@@ -72,4 +72,5 @@ def as_sensed(builder: Builder, split: Split, fixes: Fixes) -> Sensed:
         fixes.station,
         fixes.mean_m,
         fixes.covariance,
+        survey_lanes(builder),
     )

@@ -40,8 +40,8 @@ def figure_8(builder: Builder) -> Figure:
     return Figure(
         "Figure 8: survey density and epistemic uncertainty",
         f"At each position of the {builder.replayed} vehicles: the median sigma of the stations "
-        f"that hear it, and the survey's snapshots within {RADIUS_M:g} m, without displaced copies. "
-        f"{OTHER_WORLD}",
+        f"that hear it, and the survey's snapshots within {RADIUS_M:g} m, without displaced "
+        f"copies. {OTHER_WORLD}",
         [
             maps.survey_density(world),
             maps.epistemic(world, points_m, sigma_m),

@@ -23,9 +23,10 @@ from scenarios.errors import InputError
 from sim.build.builder import Builder
 from sim.experiments.figures.figure import OTHER_WORLD, Figure, Number
 from sim.files.progress import note, progress
+from sim.replay.sensed import sense
 from sim.results import plots
 from sim.results.page import figure
-from sim.results.scores import misses, score
+from sim.results.scores import mean, misses, quantile, score
 
 SAMPLES = (1, 10, 20, 40, 100)
 PAPERS_ERROR_M = {10: "under 0.8", 40: "about 0.6", 100: "about 0.6"}
@@ -36,6 +37,7 @@ BATCH = 256  # the paper's boxes are of minibatches' mean errors
 class _Site:
     """One model for a site's stations, and the snapshots to score it on."""
 
+    stations: list[int]
     fitted: autoencoder.Autoencoder
     survey: Examples
     replayed: Examples
@@ -64,7 +66,8 @@ def figure_7(builder: Builder) -> Figure:
         means.append(Number(f"L = {count}: mean error (m)", float(np.median(boxed_m)), paper))
         medians.append(Number(f"L = {count}: median error (m)", float(np.median(error_m))))
     text = f"{site.text} A mean error is the median over minibatches of {BATCH}. {OTHER_WORLD}"
-    return Figure("Figure 7: static error against L", text, [plot], [*means, *medians])
+    numbers = [*means, *medians, *_students_error(builder, site.stations)]
+    return Figure("Figure 7: static error against L", text, [plot], numbers)
 
 
 def uncertainty(builder: Builder) -> Figure:
@@ -118,17 +121,29 @@ def _busiest_site(builder: Builder) -> _Site:
     survey = gather(surveys, settings.max_snapshots, device)
     replayed = gather(heard, settings.max_snapshots, device)
     if survey is None or replayed is None:
-        raise InputError(f"reproduce: even site {sites.names[site]} hears too few vehicles.")
+        raise InputError(f"reproduce: even {sites.names[site]!r} hears too few vehicles.")
     budget = autoencoder.budget_of(settings, scenario.training, surveys[0].seed)
     centres_m = survey.centres_m(len(stations))
     note(f"Fitting the paper's network: {autoencoder.label(settings)}")
     fitted = autoencoder.fit(builder.grid, settings, survey, centres_m, budget)
     text = (
-        f"The paper's network at site {sites.names[site]}: "
+        f"The paper's network at {sites.names[site]!r}: "
         f"{describe(autoencoder.label(settings), survey)}. It places each of {len(replayed):,} "
         f"snapshots of the {builder.replayed} vehicles alone."
     )
-    return _Site(fitted, survey, replayed, centres_m, budget, text)
+    return _Site(stations, fitted, survey, replayed, centres_m, budget, text)
+
+
+def _students_error(builder: Builder, stations: list[int]) -> list[Number]:
+    """The scenario's own students at the same stations, where they answer."""
+    sensed = sense(builder, builder.replayed)
+    there = np.isin(sensed.station, stations) & (sensed.estimate.trust > 0)
+    apart_m = sensed.estimate.mean[there, :2] - sensed.drives.position_m[sensed.position[there], :2]
+    error_m, name = np.linalg.norm(apart_m, axis=1), f"The scenario's students, {there.sum():,}"
+    return [
+        Number(f"{name} snapshots: mean error (m)", mean(error_m)),
+        Number(f"{name} snapshots: median error (m)", quantile(error_m, 0.5)),
+    ]
 
 
 def _heard(builder: Builder, station: int) -> Iterator[Batch]:
