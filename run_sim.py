@@ -96,9 +96,7 @@ def build(source: Source = None, changes: Changes = None, address: Address = Non
 
 
 @app.command()
-def inspect(
-    file: Path, as_json: Annotated[bool, _option("Print JSON.", "--json")] = False
-) -> None:
+def inspect(file: Path, as_json: Annotated[bool, _option("Print JSON.", "--json")] = False) -> None:
     """Say what a map, trace, ray study or table holds."""
     from sim.experiments.inspect import inspect
 
@@ -197,7 +195,7 @@ def predict(model: Path, data: Path, out: Out = Path("results/predict")) -> None
 @app.command()
 def reproduce(
     figure: Annotated[str | None, typer.Argument(help="fig5 to fig10; else all.")] = None,
-    source: Annotated[Path | None, _option("The scenario; else the built-in.", "--scenario")] = None,
+    source: Annotated[Path | None, _option("Else the built-in scenario.", "--scenario")] = None,
     changes: Changes = None,
     out: Out = Path("results/reproduce"),
     address: Address = None,

@@ -37,7 +37,7 @@ class Unfolded:
         bent = np.hypot(before_m + after_m, last_m - first_m) < reach_m + slack_m
         bent &= (bend_m > -slack_m) & (bend_m < self.edge_length_m[chain] + slack_m)
         straight = np.linalg.norm(image_m - source_m, axis=1) < reach_m + slack_m
-        return np.where(self.edge_length_m[chain] > 0, bent, straight)
+        return np.asarray(np.where(self.edge_length_m[chain] > 0, bent, straight))
 
     def identity(self) -> NDArray[np.int64]:
         """A number that chains share when they are the same to a millimetre."""
@@ -53,7 +53,7 @@ def unfold(
 ) -> Unfolded:
     """Unfold chains of `points_m` and `normals` [chain, depth, 3], zero where nothing reflects.
 
-    `bends` [chain, depth] marks the edge, which `edges` gives as [chain, (start, direction, length)].
+    `bends` [chain, depth] marks the edge, and `edges` is [chain, (start, direction, length)].
     """
     source_m = np.tile(site_m, (len(points_m), 1))
     turn, shift_m = np.tile(np.eye(3), (len(points_m), 1, 1)), np.zeros_like(source_m)

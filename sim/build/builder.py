@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -20,10 +20,12 @@ from sim.build.surveying import Surveyor, labels
 from sim.build.tracing import Tracing, reach_m, snapshot_grid
 from sim.build.training import Trained, Training, own_students
 from sim.build.world import load_world
-from sim.cluster.pool import Pool
 from sim.files.cache import Cache, fingerprint, user_folder
 from sim.files.progress import progress
 from sim.files.scenario import Scenario
+
+if TYPE_CHECKING:
+    from sim.cluster.pool import Pool
 
 Split = Literal["survey", "calibration", "test"]
 
@@ -31,7 +33,7 @@ Split = Literal["survey", "calibration", "test"]
 class Builder:
     """Gives a scenario's world, rays, snapshots and students. Missing ones run on the pool."""
 
-    def __init__(self, scenario: Scenario, pool: Pool, cache: Cache | None = None) -> None:
+    def __init__(self, scenario: Scenario, pool: "Pool", cache: Cache | None = None) -> None:
         self.scenario, self.pool = scenario, pool
         self.cache = cache or Cache(user_folder())
         self._rays: dict[Split, list[Rays]] = {}

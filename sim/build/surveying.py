@@ -51,4 +51,4 @@ def labels(drives: Drives, noise_m: float, seed: int) -> NDArray[np.float64]:
     """The positions as a receiver with this much horizontal error logs them."""
     moments = moment_keys(seed, drives.vehicle, drives.time_s)
     errors = [normal(moments, "label", axis) for axis in range(2)]
-    return drives.position_m + noise_m * np.column_stack([*errors, np.zeros(len(drives))])
+    return np.asarray(drives.position_m + noise_m * np.c_[*errors, np.zeros(len(drives))])

@@ -1,10 +1,11 @@
 """The student stage: what `model.kind` names, as a job for a worker or as a user's own files."""
 
-import importlib
+import pkgutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -74,11 +75,8 @@ class Training:
 
     def _trainer(self) -> Model:
         if self.plug_in is not None:
-            train: Model = load_plug_in(*self.plug_in)
-            return train
-        module, _, name = MODELS[self.model.kind].partition(":")
-        train = getattr(importlib.import_module(module), name)
-        return train
+            return cast(Model, load_plug_in(*self.plug_in))
+        return cast(Model, pkgutil.resolve_name(MODELS[self.model.kind]))
 
 
 def own_students(path: Path, stations: int) -> list[Trained]:

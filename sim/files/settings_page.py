@@ -1,4 +1,4 @@
-"""The reference of all settings, from the settings themselves. `make docs` prints it to its page."""
+"""The reference of all settings, from the settings themselves. `make docs` writes its page."""
 
 import json
 from itertools import groupby
@@ -21,7 +21,7 @@ seconds; `model`, `training` and most of `radio` train again; the rest may trace
 
 | Variable | Meaning |
 |---|---|
-| `BBK_SIM_CACHE` | The folder of built stages; else the user's cache folder. It is safe to delete. |
+| `BBK_SIM_CACHE` | The folder of built stages; else the user's cache folder. Safe to delete. |
 | `BBK_SIM_KERNELS` | The folder of machine code compiled for this processor; likewise. |
 """
 _SIGNS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}

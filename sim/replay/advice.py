@@ -22,7 +22,8 @@ def survey_advice(sensed: Sensed) -> dict[str, NDArray[Any]]:
     rows = np.flatnonzero(np.isfinite(sigma_m))
     # A vehicle that waits asks for the same place only once.
     rows = rows[np.unique(sensed.drives.position_m[rows, :2], axis=0, return_index=True)[1]]
-    chosen, sigmas_m = [], []
+    chosen: list[int] = []
+    sigmas_m = []
     if len(rows):
         tree = KDTree(sensed.drives.position_m[rows, :2])
         near = tree.sparse_distance_matrix(tree, PLACE_M, output_type="ndarray")

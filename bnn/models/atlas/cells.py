@@ -47,7 +47,8 @@ def fit_atlas(
     needed_m = places.query(anchors_m, [LEAST_PLACES])[0][:, 0]
     reach_m = np.clip(needed_m, *np.multiply(REACH_CELLS, cell_m))
     beam_widths = np.array([2 / grid.columns, 2 / grid.rows])
-    cells, templates = [], [np.empty((0, a.TEMPLATE_SIZE))]
+    cells: list[list[float]] = []
+    templates = [np.empty((0, a.TEMPLATE_SIZE))]
     found = np.empty((MOST_TEMPLATES, a.TEMPLATE_SIZE))
     for anchor_m, near in zip(anchors_m, tree.query_ball_point(anchors_m, reach_m), strict=True):
         if len(near) < LEAST_SNAPSHOTS:
