@@ -30,7 +30,7 @@ class TrainingSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fal
         le=50,
         description="A peak up to this far behind another, in its direction, is that one's echo.",
     )
-    steps: int = Field(500, ge=1, le=100_000, description="Adam steps of the first fit.")
+    steps: int = Field(800, ge=1, le=100_000, description="Adam steps of the first fit.")
     learning_rate: float = Field(0.01, gt=0, le=1, description="Adam's highest rate.")
     teacher_samples: int = Field(40, ge=2, le=1000, description="SGLD samples kept, the paper's L.")
     prior_sigma: float = Field(0.3, gt=0, le=100, description="Of the teacher's parameters.")

@@ -84,5 +84,6 @@ def require_format(path: Path, role: str, *formats: Format) -> Format:
     """The format, which must be one of those that can play this role."""
     found = format_of(path)
     if found not in formats:
-        raise InputError(f"{path}: {role} must be {' or '.join(formats)}, but this is: {found}.")
+        what = "a folder" if path.is_dir() else found
+        raise InputError(f"{path}: {role} must be {' or '.join(formats)}, but this is: {what}.")
     return found

@@ -60,7 +60,7 @@ def music(looks: Complex) -> tuple[float, float]:
     forwards and backwards. The source is where the steering vector avoids the noise subspace.
     """
     columns, rows = (max(2, size - 1) for size in looks.shape[:2])
-    windows = sliding_window_view(looks, (columns, rows), (0, 1))  # type: ignore[call-overload]
+    windows = sliding_window_view(looks, (columns, rows), (0, 1))
     vectors = windows.reshape(-1, columns * rows)
     vectors = np.vstack([vectors, vectors[:, ::-1].conj()])
     # The noise subspace is all but the first singular vector, which is cheaper to project on.

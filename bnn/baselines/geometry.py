@@ -69,4 +69,4 @@ def fix(
         pull = gnss @ (gnss_m - position_m) + np.einsum("sm,sm,smi->i", weight, residual, jacobian)
         pull -= common * (weight[:, 0] @ residual[:, 0]) / total
         position_m = position_m + np.linalg.solve(information, pull)
-    return position_m, np.linalg.inv(information)
+    return position_m, np.asarray(np.linalg.inv(information), np.float64)

@@ -83,7 +83,7 @@ class Predictor(nn.Module):
     def rough_likelihood(self, inputs: Tensor, targets: Tensor) -> Tensor:
         """[row]. Moves the mean by its plain distance from the target, and the noise behind it."""
         mean, noise = self._gaussian(self.body(inputs))
-        distance = (targets - mean).norm(dim=1) / self.scale.max()
+        distance: Tensor = (targets - mean).norm(dim=1) / self.scale.max()
         return log_density(targets - mean.detach(), noise) / 4 - 10 * distance
 
     def weights(self) -> list[Tensor]:

@@ -83,7 +83,7 @@ class Decoder(nn.Module):
         with half_precision(latent):
             planes: Tensor = self.latent(latent).unflatten(1, self.bottom)
             for block, (indices, size) in zip(self.blocks, reversed(pooled), strict=True):
-                planes = block(functional.max_unpool2d(planes, indices, 2, output_size=size))
+                planes = block(functional.max_unpool2d(planes, indices, (2, 2), output_size=size))
         return planes[:, 0].float()
 
 

@@ -11,7 +11,7 @@ from bnn.runtime import evidence as e
 Floats = NDArray[np.float64]
 
 # Of the default student's network.
-INPUTS, OUTPUTS = ["lines", "match", "terms"], ["total", "verdict"]
+INPUTS, OUTPUTS = ["lines", "match"], ["weighing", "verdict"]
 
 UNKNOWN_M2 = 1e12  # the variance of an axis about which nothing is said
 # Doubt widens a Gaussian by this much at even odds, and in proportion to the odds.
@@ -37,7 +37,8 @@ class Estimate(NamedTuple):
     @classmethod
     def empty(cls, size: int) -> "Estimate":
         """Estimates that say nothing."""
-        return cls(np.zeros((size, 4)), *np.zeros((3, size, 4, 4)), np.zeros(size))
+        aleatoric, epistemic, core = np.zeros((3, size, 4, 4))
+        return cls(np.zeros((size, 4)), aleatoric, epistemic, core, np.zeros(size))
 
     @classmethod
     def of(cls, mean: Floats, aleatoric: Floats, epistemic: Floats) -> "Estimate":
@@ -55,8 +56,9 @@ class Estimate(NamedTuple):
 
 
 def conclude(
-    total: NDArray[np.float32],
+    weighing: NDArray[np.float32],
     verdict: NDArray[np.float32],
+    terms: NDArray[np.float32],
     origin: Floats,
     mean: Floats,
     aleatoric: Floats,
@@ -64,10 +66,10 @@ def conclude(
     core: Floats,
     trust: Floats,
 ) -> None:
-    """A kernel that fills an empty `Estimate` from the network's sum in information form."""
-    axes, covariance = (0, 1, 3), np.empty((3, 3))
+    """A kernel that fills an empty `Estimate` from the terms, as the network weighs them."""
+    axes, covariance, term = (0, 1, 3), np.empty((3, 3)), np.empty(e.TERM_SIZE)
     for n in range(len(origin)):
-        term = total[n, 0]
+        _add_up(weighing[n], verdict[n], terms[n], term)
         if origin[n, e.HEIGHT_SIGMA] == 0 or not _invert(term, covariance):
             continue
         for row in range(3):
@@ -92,10 +94,27 @@ def conclude(
             epistemic[n, axis, axis] += min(DOUBT_M * unknown, WIDEST_M) ** 2
 
 
-def _invert(term: NDArray[np.float32], covariance: Floats) -> bool:
+def _add_up(
+    weighing: NDArray[np.float32],
+    verdict: NDArray[np.float32],
+    terms: NDArray[np.float32],
+    out: Floats,
+) -> None:
+    street = math.exp(verdict[1])
+    for column in range(e.TERM_SIZE):
+        out[column] = street * terms[e.TERMS - 1, column]
+    for line in range(e.LINES):
+        weight = math.exp(float(weighing[line, 0]) + verdict[0])
+        shift, scatter = weight * weighing[line, 1], weight**2 * math.exp(weighing[line, 2])
+        for column in range(e.TERM_SIZE):
+            out[column] += weight * terms[line, column] + shift * terms[e.LINES + line, column]
+            out[column] += scatter * terms[2 * e.LINES + line, column]
+
+
+def _invert(term: Floats, covariance: Floats) -> bool:
     """Invert the term's information, and say whether it was positive definite."""
-    ee, en, ec = float(term[0]), float(term[1]), float(term[2])
-    nn, nc, cc = float(term[4]), float(term[5]), float(term[8]) + 1 / UNKNOWN_M2
+    ee, en, ec = term[0], term[1], term[2]
+    nn, nc, cc = term[4], term[5], term[8] + 1 / UNKNOWN_M2
     first, second, third = nn * cc - nc * nc, ec * nc - en * cc, en * nc - ec * nn
     determinant = ee * first + en * second + ec * third
     covariance[0, 0], covariance[1, 1] = first / determinant, (ee * cc - ec * ec) / determinant
@@ -103,4 +122,4 @@ def _invert(term: NDArray[np.float32], covariance: Floats) -> bool:
     covariance[0, 2] = covariance[2, 0] = third / determinant
     covariance[1, 2] = covariance[2, 1] = (en * ec - ee * nc) / determinant
     covariance[2, 2] = (ee * nn - en * en) / determinant
-    return ee > 0 and ee * nn > en * en and 0 < determinant < math.inf
+    return bool(ee > 0 and ee * nn > en * en and 0 < determinant < math.inf)

@@ -9,7 +9,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bnn.runtime import atlas as a
 from bnn.runtime import peaks as p

@@ -9,6 +9,7 @@ module defines or imports from this project.
 
 import ctypes
 import functools
+import gc
 import hashlib
 import importlib
 import importlib.util
@@ -17,6 +18,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -34,23 +36,30 @@ _DATA = object.__basicsize__ // ctypes.sizeof(ctypes.c_void_p)
 _SHAPE = _DATA + 2
 
 
+_LOADING = threading.Lock()  # kernels compile side by side, and enter the one engine in turn
+
+
 @functools.cache
 def compiled(kernel: Callable[..., None]) -> Callable[..., None]:
     """The kernel as machine code, loaded at its first call."""
-    loaded: dict[Signature, Any] = {}
-
-    def call(*arrays: NDArray[Any]) -> None:
-        signature = tuple([(a.dtype.char, a.ndim) for a in arrays if a.flags.c_contiguous])
-        if len(signature) < len(arrays):
-            raise ValueError(f"{kernel.__name__} takes contiguous arrays")
-        if signature not in loaded:
-            loaded[signature] = _load(kernel, signature)
-        loaded[signature](*arrays)
-
-    return call
+    return lambda *arrays: unchecked(kernel, *arrays)(*arrays)
 
 
-def _load(kernel: Callable[..., None], signature: Signature) -> Any:
+def unchecked(kernel: Callable[..., None], *arrays: NDArray[Any]) -> Callable[..., None]:
+    """The machine code for contiguous arrays of these types and ranks. Others would crash it."""
+    signature = tuple([(a.dtype.char, a.ndim) for a in arrays if a.flags.c_contiguous])
+    if len(signature) < len(arrays):
+        raise ValueError(f"{kernel.__name__} takes contiguous arrays")
+    return _load(kernel, signature)
+
+
+def bound(kernel: Callable[..., None], *arrays: NDArray[Any]) -> Callable[[], None]:
+    """The kernel on these very arrays, which are checked once and not at every call."""
+    return functools.partial(unchecked(kernel, *arrays), *arrays)
+
+
+@functools.cache
+def _load(kernel: Callable[..., None], signature: Signature) -> Callable[..., None]:
     sources = sorted({inspect.getfile(function) for function in _helpers(kernel)} | {__file__})
     target = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     digest = hashlib.sha256(repr((signature, target, _numba_build())).encode())
@@ -69,11 +78,12 @@ def _load(kernel: Callable[..., None], signature: Signature) -> Any:
                 # -P and the path: a user's own sim.py or scenarios/ must not shadow ours.
                 env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
                 subprocess.run([sys.executable, "-P", "-m", __name__, job], check=True, env=env)
-    engine = _engine()
-    engine.add_object_file(str(path))
-    engine.finalize_object()
-    prototype = ctypes.PYFUNCTYPE(None, *[ctypes.py_object] * len(signature))
-    return prototype(engine.get_function_address(symbol))
+    with _LOADING:
+        engine = _engine()
+        engine.add_object_file(str(path))
+        engine.finalize_object()
+        address = engine.get_function_address(symbol)
+    return ctypes.PYFUNCTYPE(None, *[ctypes.py_object] * len(signature))(address)
 
 
 def _helpers(kernel: Callable[..., None]) -> list[Callable[..., Any]]:
@@ -125,6 +135,7 @@ def _engine() -> Any:
 
 
 def _compile(module: str, name: str, signature: Signature, path: Path) -> None:
+    gc.disable()  # a tenth of this short process's time
     import numba
     from numba.extending import register_jitable
 

@@ -53,6 +53,10 @@ class Post(NamedTuple):
 class Station:
     """One station's state. Send each message as it is yielded: later ones take more work."""
 
+    awaited: set[int]  # the peers whose shares this round still lacks
+    _incarnations: dict[int, int]
+    _started: bool
+
     def __init__(self, post: Post, sense: Sense, tracking: Tracking) -> None:
         self.codec = Codec(post.run)
         self._post = post

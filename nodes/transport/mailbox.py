@@ -65,7 +65,7 @@ class Mailbox:
         """The frames that follow the last message, unless they are not of this shape."""
         frames = []
         while self._inbox.get(_MORE):
-            frames.append(self._inbox.recv(copy=False))
+            frames.append(self._inbox.recv(copy=False).buffer)
         try:
             vehicles, beams, taps = shape
             joined = bytearray().join(frames)

@@ -3,7 +3,6 @@
 osmium parses, and shapely closes the outlines: osmium's own area builder refuses unsorted files.
 """
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -119,10 +118,8 @@ def _places(source: Any, wanted: set[int]) -> dict[int, Place]:
     places = {}
     node: Any
     for node in osmium.FileProcessor(source, NODE):
-        if node.id in wanted:
-            with contextlib.suppress(osmium.InvalidLocationError):
-                location = node.location
-                places[node.id] = location.lon, location.lat
+        if (number := node.id) in wanted and (location := node.location).valid():
+            places[number] = location.lon, location.lat
     return places
 
 
@@ -135,7 +132,7 @@ def _outline(
         return None
     lines = [[places[node] for node in nodes] for nodes in whole]
     if len(lines) == 1 and len(lines[0]) > 3 and lines[0][0] == lines[0][-1]:
-        return tagged_outline(shapely.Polygon(lines[0]), labels)
+        return tagged_outline(shapely.Polygon(np.array(lines[0])), labels)
     area = shapely.build_area(shapely.union_all([shapely.LineString(line) for line in lines]))
     return None if area.is_empty else tagged_outline(area, labels)
 

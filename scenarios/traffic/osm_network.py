@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from scenarios.city.buildings import Road
+from scenarios.errors import InputError
 from scenarios.traffic.programs import run_program
 
 # Those of SUMO's OSM Web Wizard that matter to cars.
@@ -43,5 +44,10 @@ def convert_roads(roads: Sequence[Road], left_hand: bool, folder: Path, subject:
             SubElement(way, "tag", k=key, v="".join(filter(str.isprintable, value)))
     ElementTree(root).write(folder / "roads.osm", encoding="utf-8")
     files = ["--osm-files=roads.osm", "--output-file=roads.net.xml"]
-    run_program("netconvert", [*files, *_OPTIONS, f"--lefthand={left_hand}"], folder, subject)
+    try:
+        run_program("netconvert", [*files, *_OPTIONS, f"--lefthand={left_hand}"], folder, subject)
+    except InputError as error:
+        if "No edges loaded" in str(error):
+            raise InputError(f"{subject}: none of its roads in the area is open to cars.") from None
+        raise
     return folder / "roads.net.xml"

@@ -15,7 +15,7 @@ from scenarios.errors import InputError
 from sim.files.cache import Arrays, fingerprint
 from sim.files.references import MODELS, load_plug_in, plug_in_source
 
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 
 
 @dataclass(frozen=True)

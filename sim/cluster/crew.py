@@ -46,7 +46,7 @@ def open_crew(
     nodes, settings = list(live_hosts())[:most_hosts], pool.settings
     # No core is reserved, or 57 would never fit. One byte is, because Ray puts an actor that asks
     # for nothing on any node. The driver decides when restarts are too many.
-    actor: Any = ray.remote(
+    actor: Any = ray.remote(  # type: ignore[call-overload]
         num_cpus=0, memory=1, max_restarts=-1, max_task_retries=0, enable_task_events=False
     )(kind)
     wiring = Folder(pool.folder) if pool.folder else Curve(settings.interface, settings.ports)

@@ -5,6 +5,7 @@ is bounded in pyproject.toml, and a test watches the system calls of a run.
 """
 
 import contextlib
+import logging
 import os
 import secrets
 import socket
@@ -115,7 +116,7 @@ def _start_node(folder: str, head_address: str | None, cores: int) -> Node:
         num_cpus=cores,
         num_gpus=None if head_address is None else 0,
         include_dashboard=False,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         no_monitor=True,
         node_manager_port=0,
         min_worker_port=0,
@@ -171,5 +172,5 @@ def connect(address: str, environment: dict[str, str]) -> None:
             address,
             runtime_env={"env_vars": environment} if environment else None,
             log_to_driver=False,
-            logging_level="error",
+            logging_level=logging.ERROR,
         )

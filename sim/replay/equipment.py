@@ -1,12 +1,16 @@
 """What a station is given. Every actor imports this module, so it imports little."""
 
+import contextlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bnn.runtime.estimate import Estimate
-from bnn.runtime.native import compiled
+from bnn.runtime.native import bound, compiled
 from bnn.runtime.student import Student
 from nodes.tracking.interface import Rows, Sense, Tracking
 from nodes.tracking.likelihood import as_likelihoods
@@ -52,7 +56,19 @@ class StationEquipment:
             return likelihood_rows(estimates(student, adcpm), known)
 
         likelihood_rows(Estimate.empty(1), known)
-        return sense, self.fusing.open()
+        if student is None or student.atlas is None:
+            return sense, self.fusing.open()
+        (run, estimate), row = student.in_place(), np.empty((1, LIKELIHOOD_SIZE))
+        fill_row = bound(as_likelihoods, *estimate, known, row)
+
+        def sense_quickly(adcpm: NDArray[np.float32]) -> Rows:
+            if len(adcpm) != 1:
+                return sense(adcpm)
+            run(adcpm)
+            fill_row()
+            return row.copy()
+
+        return sense_quickly, self.fusing.open()
 
     def known(self) -> NDArray[np.float64]:
         """What the station adds to its student's word; see `as_likelihoods`."""
@@ -69,3 +85,21 @@ def likelihood_rows(estimate: Estimate, known: NDArray[np.float64]) -> Rows:
     rows = np.empty((len(estimate.trust), LIKELIHOOD_SIZE))
     compiled(as_likelihoods)(*estimate, known, rows)
     return rows
+
+
+@contextlib.contextmanager
+def compiling(equipment: Sequence[StationEquipment]) -> Iterator[None]:
+    """Load the stations' kernels during the block, and wait for them at its end.
+
+    A machine's first run compiles them, each in a child process, so they are best side by side.
+    """
+    student = next((each.student for each in equipment if each.student), None)
+    with ThreadPoolExecutor() as threads:
+        loads: list[Future[Any]] = [
+            threads.submit(lambda: student and Student(student)),
+            threads.submit(equipment[0].fusing.open),
+            threads.submit(likelihood_rows, Estimate.empty(1), equipment[0].known()),
+        ]
+        yield
+    for load in loads:
+        load.result()

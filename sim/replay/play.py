@@ -15,7 +15,7 @@ from sim.files.cluster_settings import ClusterSettings
 from sim.files.progress import progress
 from sim.files.scenario import Scenario
 from sim.replay.calibrate import calibrate
-from sim.replay.equipment import estimates
+from sim.replay.equipment import compiling, estimates
 from sim.replay.rounds import Act, acts
 from sim.replay.sensed import Sensed
 from sim.replay.stage import Stage, replay_stage
@@ -40,9 +40,12 @@ class ReplayJob:
         stage = self.stage
         tracks = np.zeros((len(stage.drives), TRACK_SIZE))
         latency_ms = np.full(len(stage.drives), np.nan)
+        with compiling(stage.equipment):  # once here, and not in every actor
+            stage.air[0].adcpm(stage.played[:1])
+            if pool.settings.backend == "ray":
+                pool.start()
         # The stations report tracks alone. For the report, the driver asks their students again.
         students = {n: Student(e.student) for n, e in enumerate(stage.equipment) if e.student}
-        stage.equipment[0].open()  # kernels compile once here, and not in every actor
         rounds, parts = 0, []
         with open_network(pool, stage.equipment, stage.station_site.tolist(), self.scenario) as net:
             for act in script:

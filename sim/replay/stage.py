@@ -56,7 +56,9 @@ def set_stage(builder: Builder, split: Split) -> Stage:
 def replay_stage(builder: Builder) -> Stage:
     """The stage of a run: the replayed split, within the `replay` limits, with the faults."""
     stage = set_stage(builder, builder.replayed)
-    return replace(stage, played=played_rows(stage.drives, builder), equipment=tuple(equip(builder)))
+    return replace(
+        stage, played=played_rows(stage.drives, builder), equipment=tuple(equip(builder))
+    )
 
 
 def survey_lanes(builder: Builder) -> Floats:

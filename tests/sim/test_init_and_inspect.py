@@ -107,7 +107,14 @@ def swapped(*xy):
     return town.degrees(*xy)[::-1]
 
 
+def closed(path):
+    return write(
+        path, town.osm(path).read_text().replace("</way>", '<tag k="access" v="no"/></way>')
+    )
+
+
 BAD = {
+    "none of its roads in the area is open": lambda p: {"map_file": closed(p)},
     "has no buildings": lambda p: {"map_file": town.osm(p, buildings=False)},
     "has no roads for cars": lambda p: {"map_file": town.osm(p, roads=False)},
     "Give a SUMO network": lambda p: {"map_file": town.geojson(p)},

@@ -12,7 +12,7 @@ from bnn.runtime.grid import Grid
 
 CELL_M = 2.5
 # A cell learns from further out than it serves, and from further still where the survey is thin.
-REACH_CELLS = (1.3, 5.0)
+REACH_CELLS = (1.7, 5.0)
 LEAST_PLACES, LEAST_SNAPSHOTS, MOST_SNAPSHOTS = 12, 3, 250
 RANGE_NOISE_TAPS = 0.13
 HEIGHT_FLOOR_M = 0.2

@@ -26,7 +26,7 @@ def _head(bias: list[float]) -> nn.Linear:
 
 
 class Network(nn.Module):
-    """Weighs the terms of an `Evidence` and adds them up. Untrained, it takes them as they are."""
+    """Weighs the terms of an `Evidence`. Untrained, it takes them as they are."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,19 +37,27 @@ class Network(nn.Module):
         # the vehicle is where no survey went.
         self.verdict = _head([0.0, 0.0, 2.0, -2.0])
 
-    def forward(self, lines: Tensor, match: Tensor, terms: Tensor) -> tuple[Tensor, Tensor]:
-        """The sum of the terms [vehicle, 1, column], and the verdict [vehicle, 4]."""
-        weights, verdict = self.weigh(lines, match)
-        return weights[:, None] @ terms, verdict
+    def forward(self, lines: Tensor, match: Tensor) -> tuple[Tensor, Tensor]:
+        """Each line's three numbers [vehicle, line, 3], and the verdict [vehicle, 4].
+
+        This is all that is exported: in a process that has just woken, every ONNX node costs
+        microseconds, so a station adds up the terms in `estimate.conclude`.
+        """
+        heads = self.aleatoric, self.epistemic
+        weighing = nn.functional.linear(
+            self.line(lines.reshape(-1, e.LINE_FEATURES)),
+            torch.cat([head.weight for head in heads]),
+            torch.cat([head.bias for head in heads]),
+        )
+        return weighing.reshape(-1, e.LINES, 3), self.verdict(self.match(match))
 
     def weigh(self, lines: Tensor, match: Tensor) -> tuple[Tensor, Tensor]:
         """Each term's weight [vehicle, term], and the verdict."""
-        hidden = self.line(lines.reshape(-1, e.LINE_FEATURES))
-        verdict = self.verdict(self.match(match))
-        log_weight, shift = (x.reshape(-1, e.LINES) for x in self.aleatoric(hidden).split(1, 1))
+        weighing, verdict = self(lines, match)
+        log_weight, shift, log_scatter = weighing.unbind(-1)
         overall, street, _ = verdict.split([1, 1, 2], 1)
         weight = (log_weight + overall).exp()
-        scatter = self.epistemic(hidden).reshape(-1, e.LINES).exp() * weight * weight
+        scatter = log_scatter.exp() * weight * weight
         return torch.cat([weight, weight * shift, scatter, street.exp()], 1), verdict
 
 

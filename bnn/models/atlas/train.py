@@ -44,7 +44,7 @@ def train_on(sightings: Sightings, survey: Survey, training: TrainingSettings) -
     distil(network, teaching, training, survey.seed)
     facts = {"echo_m": str(training.echo_m), "clock_m": str(clock_m)}
     metadata = {**grid_metadata(grid), **facts, "atlas": teaching.atlas.to_text()}
-    example = [seen.lines[:2], seen.match[:2], seen.terms[:2]]
+    example = [seen.lines[:2], seen.match[:2]]
     return export(network, example, INPUTS, OUTPUTS, metadata)
 
 

@@ -29,7 +29,7 @@ WARM_UP = 0.1  # the share of each pass that is not counted
 def counted(rounds: Sequence[Round]) -> NDArray[np.bool_]:
     """The rounds after the warm-up in which some station detects the vehicle."""
     heard = np.array([any(step.rosters) for step in rounds])
-    return heard & (np.cumsum(heard) > int(WARM_UP * heard.sum()))
+    return np.asarray(heard & (np.cumsum(heard) > int(WARM_UP * heard.sum())))
 
 
 def own_rounds(rig: Rig, rounds: Sequence[Round], passes: int) -> Rounds:

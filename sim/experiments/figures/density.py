@@ -27,12 +27,12 @@ def figure_8(builder: Builder) -> Figure:
     density = near * builder.scenario.training.snapshots / (math.pi * RADIUS_M**2)
     heard = pd.DataFrame({"density": density, "sigma_m": sigma_m}).dropna()
     edges = [*CLASSES, math.inf]
-    classes = heard["sigma_m"].groupby(np.digitize(heard["density"], edges) - 1)
+    classes = np.digitize(heard["density"], edges) - 1
     plot = figure("Epistemic sigma by density", "Survey snapshots to a square metre", "Sigma (m)")
     rank = heard.corr("spearman")["density"]["sigma_m"]
     numbers = [Number("Rank correlation of sigma and density", rank, "negative")]
-    for index, sigmas_m in classes:
-        low, high = edges[int(index)], edges[int(index) + 1]  # type: ignore[arg-type]
+    for index in np.unique(classes):
+        (low, high), sigmas_m = edges[index : index + 2], heard["sigma_m"][classes == index]
         name = f"{low:g} or more" if math.isinf(high) else f"{low:g} to {high:g}"
         quantity = f"Median sigma at {name} snapshots/m², {len(sigmas_m):,} positions (m)"
         numbers.append(Number(quantity, sigmas_m.median(), CLASSES[low]))

@@ -23,7 +23,7 @@ PAPERS_POSITIONS = 2593
 LIKE_PAPER = "bbk, the paper's conditions"
 OTHERS = ("ekf", "ekf_range", "tcn", "knn", "gnss")
 VEHICLES_SHOWN = 2  # as in the paper
-PAPER_SAYS = {
+PAPER_SAYS: dict[tuple[str, object], str] = {
     (LIKE_PAPER, 0): "under 1",
     **{("ekf", sites): "about 2 or more" for sites in (0, 1, 2)},
 }
