@@ -45,6 +45,8 @@ _MODULES = {
     "train_student": "sim.experiments.measured",
 }
 
+__all__ = sorted(_MODULES)
+
 
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
@@ -53,4 +55,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return sorted(_MODULES)
+    return __all__

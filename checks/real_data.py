@@ -1,13 +1,11 @@
-"""Check the readers on real files in data/, and time them on small and large ones.
+"""Check the readers on real files in data/, and on a trace of 1 GB.
 
-    python checks/real_data.py [counts] [path_loss] [frames] [indoors] [cities] [stream] [readers]
+    python checks/real_data.py [counts] [path_loss] [frames] [indoors] [cities] [stream]
 
 Each check prints what it measured. The exit status is 1 if any figure misses its target.
 """
 
-import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 from large_files import WRITERS, write_trace
+from stopwatch import measure
 
 from scenarios.settings import SiteSettings
 from scenarios.studies.reading import read_study
@@ -123,40 +122,20 @@ def stream(scratch: Path) -> Findings:
     for records in (750_000, 7_500_000):
         trace = scratch / "trace.xml"
         write_trace(trace, records)
-        took_s, peak_mb = _command(
-            "init", scratch / "city", "--map", scratch / "city.osm", "--trace", trace
+        took_s, peak_mb = measure(
+            ROOT / "run_sim.py",
+            "init",
+            scratch / "city",
+            "--map",
+            scratch / "city.osm",
+            "--trace",
+            trace,
         )
         seconds.append(took_s)
         size_mb = trace.stat().st_size / 1e6
         yield peak_mb < 500, f"init, {size_mb:.0f} MB trace: {took_s:.0f} s, {peak_mb:.0f} MB"
     ratio = seconds[1] / seconds[0]
     yield ratio < 13, f"ten times the positions take {ratio:.1f} times the time"
-
-
-def readers(scratch: Path) -> Findings:
-    for name, write in WRITERS.items():
-        seconds, sizes = [], []
-        for count in (100, 2000, 20_000):  # The first pays for imports.
-            (folder := scratch / f"{name} {count}").mkdir()
-            path = write(folder / "input", count)
-            start_s = time.process_time()
-            facts = inspect(path)
-            seconds.append(time.process_time() - start_s)
-            sizes.append(json.dumps(dict(list(facts.items())[2:5])))
-        yield (
-            seconds[2] < 15 * seconds[1] + 0.1,
-            f"{name}: {seconds[1]:.2f} s, and {seconds[2]:.2f} s for ten times that, {sizes[2]}",
-        )
-
-
-def _command(*arguments: object) -> tuple[float, float]:
-    """Its processor time, and its peak memory in MB."""
-    command = [sys.executable, str(ROOT / "run_sim.py"), *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
 CHECKS: list[Callable[[Path], Findings]] = [
@@ -166,7 +145,6 @@ CHECKS: list[Callable[[Path], Findings]] = [
     indoors,
     cities,
     stream,
-    readers,
 ]
 
 

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from scenarios.errors import InputError
@@ -16,8 +17,8 @@ def run_program(name: str, arguments: list[str | Path], folder: Path, subject: o
     package = importlib.util.find_spec("sumo")
     if package is None or package.origin is None:
         raise InputError(
-            'Making traffic needs SUMO. Install it with: pip install "bbk-sim[build]" '
-            '(from a checkout: pip install -e ".[build]").'
+            "Making traffic needs SUMO. Install it with: "
+            f'{sys.executable} -m pip install "eclipse-sumo>=1.29"'
         )
     home = Path(package.origin).parent
     # Validation would fetch the schemas that a file names.

@@ -58,7 +58,7 @@ def test_a_cached_world_needs_no_sumo_and_a_new_one_says_how_to_install_it(load,
     monkeypatch.setattr(programs.importlib.util, "find_spec", lambda name: None)
     after = load({"seed": 5})
     assert fingerprint(after.test, after.meshes) == fingerprint(before.test, before.meshes)
-    with pytest.raises(InputError, match=r'pip install "bbk-sim\[build\]"'):
+    with pytest.raises(InputError, match='-m pip install "eclipse-sumo'):
         load({"traffic.test_seed": 77})
 
 
