@@ -9,7 +9,7 @@ BUILD_PACKAGES := libllvm19 libx11-6 libxext6 libxrender1 libgl1 libatomic1
 # A browser for the report, and network namespaces for the cluster.
 TEST_PACKAGES := chromium iproute2 nftables strace util-linux
 
-.PHONY: demo setup test lint check-real builtin docs
+.PHONY: demo setup test lint check-real speed builtin docs
 
 demo: .venv/run
 	$(BIN)/bbk-sim run --out results
@@ -30,6 +30,9 @@ check-real: .venv/test
 	$(BIN)/python checks/real_data.py
 	$(BIN)/python checks/tracing.py examples/kendall 2
 	$(BIN)/python checks/accuracy.py examples/kendall
+
+speed: .venv/test
+	$(BIN)/python checks/speed.py
 
 builtin: .venv/build
 	$(BIN)/python -m sim.experiments.shipped

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sim.experiments.inspect import inspect as inspect
     from sim.experiments.measured import load_student as load_student
     from sim.experiments.measured import train_student as train_student
+    from sim.experiments.predict import load_model as load_model
     from sim.experiments.predict import predict as predict
     from sim.experiments.reproduce import reproduce as reproduce
     from sim.experiments.run import run as run
@@ -39,6 +40,7 @@ _MODULES = {
     "Results": "sim.results.results",
     "Scenario": "sim.files.scenario",
     "StationError": "nodes.errors",
+    "load_model": "sim.experiments.predict",
     "load_results": "sim.results.results",
     "load_scenario": "sim.files.scenario",
     "load_student": "sim.experiments.measured",

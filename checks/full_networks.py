@@ -68,6 +68,11 @@ def score_file(file: str, *changes: str) -> None:
         for variants in (everyone, one_station(builder, heard)):
             tracks, chosen = tune_and_track(builder, variants)
             rows.append({"tracked with": chosen, **vars(score(tracks))})
+        fixes, drives = heard["test"].fixes, builder.drives("test")
+    error_m = np.linalg.norm((fixes.mean_m - drives.position_m[fixes.position])[:, :2], axis=1)
+    print(
+        f"One snapshot at one station: median {np.median(error_m):.2f} m, mean {error_m.mean():.2f}"
+    )
     print(stored["label"], table_text(pd.DataFrame(rows)), sep="\n")
 
 

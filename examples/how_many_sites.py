@@ -9,8 +9,7 @@ and students do not depend on the others, so each is built once; the built-in di
 
 import sys
 
-from sim.experiments.sweep import sweep
-from sim.files.scenario import load_scenario
+from bbk_sim import load_scenario, sweep
 
 GOAL = 0.90  # of all positions within 1 m
 

@@ -19,7 +19,7 @@ This file travels to the stations as text, and the rule gets a calibration of it
 from collections import Counter
 from collections.abc import Sequence
 
-from nodes.tracking.gaussian import Gaussian
+from bbk_sim import Gaussian
 
 
 def one_vote_a_site(prior: Gaussian, likelihoods: Sequence[Gaussian]) -> Gaussian:

@@ -15,9 +15,7 @@ import sys
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
-from sim.experiments.init import Initialised, init
-from sim.experiments.inspect import inspect
-from sim.experiments.run import run
+from bbk_sim import init, inspect, run
 
 # As a spreadsheet saves it in much of Europe. A row is a sector; rows at one place are one site.
 SITES = """Sites of the old town;;;;;
@@ -56,7 +54,7 @@ def write_map(path: Path) -> None:
     ElementTree(osm).write(path)
 
 
-def prepare(folder: Path) -> Initialised:
+def prepare(folder: Path):
     """Look at the files as bbk-sim reads them, then let it check them and write a scenario."""
     folder.mkdir(parents=True)
     write_map(folder / "town.osm")
