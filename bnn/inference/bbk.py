@@ -34,14 +34,16 @@ def loss(student: Moments, teacher: Moments) -> Tensor:
     )
 
 
-def literal_loss(student: Moments, teacher: Moments, epistemic_sigma: float = 1.0) -> Tensor:
+def literal_loss(student: Moments, teacher: Moments) -> Tensor:
     """[row]. The paper's A + B (equations 20 and 21, the trace halved), less a constant.
 
     A makes the aleatoric output absorb the teacher's spread, so the student's two parts add up to
-    the epistemic one twice. B is a squared error of variances, whose sigma is `epistemic_sigma`.
+    the epistemic one twice. B is a squared error of variances. The paper gives it no sigma, and a
+    fixed one lets A drown it, so it is the size of the teacher's variances in the minibatch.
     """
     whole = teacher.aleatoric + teacher.epistemic
     misfit = mahalanobis(student.mean - teacher.mean, student.aleatoric)
     a = misfit / 2 + divergence(whole, student.aleatoric)
-    b = (teacher.epistemic - student.epistemic).square().sum((-2, -1)) / (2 * epistemic_sigma**2)
+    usual = teacher.epistemic.square().sum((-2, -1)).mean().clamp(min=1e-24)
+    b = (teacher.epistemic - student.epistemic).square().sum((-2, -1)) / (2 * usual)
     return a + b

@@ -10,7 +10,7 @@ import numpy as np
 from nodes.tracking import rows as r
 from nodes.tracking.gaussian import Floats
 
-FEATURES = 12
+FEATURES = 13
 # Doubt of this size brings half of the rivals' spread into the covariance.
 HALF_DOUBT = 0.15
 RIVAL_SIGMAS = 2.0
@@ -70,6 +70,7 @@ def features(tracks: Floats) -> Floats:
     others = [
         np.log(np.clip(wide_m, 0.02, 3.0) / 0.05) / 2,
         np.log1p(tracks[:, r.STOOD]) / 2,
+        np.minimum(tracks[:, r.STOOD], 2),
         np.log(wide_m / thin_m).clip(max=4) / 2 - 0.5,
         np.log1p(tracks[:, r.DOUBT] / 0.003) / 2,
         np.log((support + 1) / 7),

@@ -26,14 +26,14 @@ from sim.replay.stage import fusing, set_stage, survey_lanes
 
 Floats = NDArray[np.float64]
 
-STAGE_VERSION = 3
+STAGE_VERSION = 4
 GROUPS = 4  # the first features: no site, one, two, more
 LEAST_POSITIONS = 30
 # Consecutive positions share their errors, so a coefficient's prior is as strong as many of them.
 RIDGE = 20.0
 FREEDOM = 6.0
 # No Gaussian fits both the middle and the tail of real errors. This is the tail's say.
-TAIL_SHARE = 0.65
+TAIL_SHARE = 0.8
 # Half of the promised 1%: the vehicles in service are not the ones that it is fitted on.
 PROTECTION_RISK = 0.004
 UNKNOWN_FACTOR = 4.5  # over the epistemic sigma that one position in ten passes

@@ -55,7 +55,7 @@ def checkout(small, demo, tmp_path, monkeypatch):
     load, run = bbk_sim.load_scenario, bbk_sim.run
 
     def load_small(source=None, changes=()):
-        return load(source or "examples/kendall", changes)
+        return load(source or "examples/kendall", changes or ())
 
     def run_briefly(scenario, **options):
         return run(scenario.changed(LITTLE_TOWN | {"cluster.backend": "local"}), **options)

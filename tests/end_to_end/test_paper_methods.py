@@ -66,11 +66,12 @@ def test_tracking_improves_on_raw_gnss_and_stays_honest(trials):
     assert scores.coverage_95 > 0.8
 
 
-def test_the_ekfs_are_well_under_a_metre_with_three_sites_in_sight(trials):
-    three = (trials["bbk"].tracks["los_sites"] >= 3).to_numpy()
-    assert three.sum() >= 5
-    assert np.median(errors_m(trials["ekf"].tracks)[three]) < 0.4
-    assert np.median(errors_m(trials["ekf_range"].tracks)[three]) < 0.25
+def test_the_ekfs_are_well_under_a_metre_with_three_sites_in_sight():
+    builder = builder_of(Scenario().changed({"cluster.backend": "local", "sites.count": 7}))
+    three = sum(rays.line_of_sight() for rays in builder.rays("test")) >= 3
+    assert three.sum() >= 20
+    assert np.median(errors_m(METHODS["ekf"](builder).tracks)[three]) < 0.4
+    assert np.median(errors_m(METHODS["ekf_range"](builder).tracks)[three]) < 0.25
 
 
 def test_time_differences_do_not_need_the_vehicles_clock(scenario, trials):
