@@ -11,11 +11,11 @@ import ctypes
 import functools
 import gc
 import hashlib
-import importlib
 import importlib.util
 import inspect
 import json
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -37,6 +37,7 @@ _SHAPE = _DATA + 2
 
 
 _LOADING = threading.Lock()  # kernels compile side by side, and enter the one engine in turn
+_LOADED: list[str] = []
 
 
 @functools.cache
@@ -58,6 +59,21 @@ def bound(kernel: Callable[..., None], *arrays: NDArray[Any]) -> Callable[[], No
     return functools.partial(unchecked(kernel, *arrays), *arrays)
 
 
+def loaded() -> list[str]:
+    """The kernels that this process has loaded, each as text for `load`."""
+    return list(_LOADED)
+
+
+def load(job: str) -> None:
+    """Load a kernel before forking: processes that share its code find it in the core's cache."""
+    _load(*_named(job))
+
+
+def _named(job: str) -> tuple[Callable[..., None], Signature]:
+    name, signature = json.loads(job)
+    return pkgutil.resolve_name(name), tuple(map(tuple, signature))
+
+
 @functools.cache
 def _load(kernel: Callable[..., None], signature: Signature) -> Callable[..., None]:
     sources = sorted({inspect.getfile(function) for function in _helpers(kernel)} | {__file__})
@@ -68,21 +84,23 @@ def _load(kernel: Callable[..., None], signature: Signature) -> Callable[..., No
     symbol = f"{kernel.__name__}_{digest.hexdigest()[:20]}"
     folder = Path(os.environ.get("BBK_SIM_KERNELS") or platformdirs.user_cache_dir("bbk-kernels"))
     path = folder / f"{symbol}.o"
+    job = json.dumps([f"{kernel.__module__}:{kernel.__name__}", signature])
     if not path.exists():
         from filelock import FileLock
 
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                job = json.dumps([kernel.__module__, kernel.__name__, signature, str(path)])
                 # -P and the path: a user's own sim.py or scenarios/ must not shadow ours.
                 env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
-                subprocess.run([sys.executable, "-P", "-m", __name__, job], check=True, env=env)
+                command = [sys.executable, "-P", "-m", __name__, job, str(path)]
+                subprocess.run(command, check=True, env=env)
     with _LOADING:
         engine = _engine()
         engine.add_object_file(str(path))
         engine.finalize_object()
         address = engine.get_function_address(symbol)
+        _LOADED.append(job)
     return ctypes.PYFUNCTYPE(None, *[ctypes.py_object] * len(signature))(address)
 
 
@@ -134,12 +152,11 @@ def _engine() -> Any:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
 
 
-def _compile(module: str, name: str, signature: Signature, path: Path) -> None:
+def _compile(kernel: Callable[..., None], signature: Signature, path: Path) -> None:
     gc.disable()  # a tenth of this short process's time
     import numba
     from numba.extending import register_jitable
 
-    kernel = getattr(importlib.import_module(module), name)
     for function in _helpers(kernel):
         register_jitable(error_model="numpy")(function)
     views = [
@@ -164,5 +181,4 @@ def _compile(module: str, name: str, signature: Signature, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    _module, _name, _signature, _path = json.loads(sys.argv[1])
-    _compile(_module, _name, _signature, Path(_path))
+    _compile(*_named(sys.argv[1]), Path(sys.argv[2]))

@@ -54,7 +54,7 @@ class Brief(NamedTuple):
     moment: bytes  # keys the backhaul's draws
     duties: tuple[Duty, ...]
     peers: tuple[Peer, ...]
-    shape: tuple[int, ...]  # of the snapshots that follow, one frame for each vehicle
+    shape: tuple[int, ...]  # of the snapshots in the frames that follow
 
 
 class Ready(NamedTuple):

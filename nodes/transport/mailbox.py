@@ -16,6 +16,7 @@ from nodes.transport.wiring import Socket, Wiring
 
 # Past this, ZeroMQ hangs up on the sender unread. Smaller oversized messages are counted.
 MAX_FRAME_BYTES = 4 * MAX_BYTES
+LENT_BYTES = 200_000  # larger snapshots are lent to ZeroMQ, which costs more than a small copy
 
 # Plain integers and pyzmq's compiled send: its enums and Python wrapper double a send's cost.
 _NOW, _NOW_AND_MORE, _MORE = int(zmq.DONTWAIT), int(zmq.DONTWAIT | zmq.SNDMORE), zmq.RCVMORE
@@ -40,26 +41,32 @@ class Mailbox:
                 old.close()
             outbox = self._outboxes[peer.station] = self._inbox.context.socket(zmq.PUSH)
             outbox.immediate = True  # writable only once the handshake is done
+            outbox.copy_threshold = LENT_BYTES
             self._wiring.connect(outbox, peer.endpoint)
             self._peers[peer.station] = peer
         deadline = time.monotonic() + patience_s
         return [peer for peer in new if not self._writable(peer.station, deadline)]
 
-    def send(self, receivers: Iterable[int], data: bytes, flags: int = _NOW) -> None:
+    def send(self, receivers: Iterable[int], data: bytes) -> None:
         """Send to each. Where there is no connection, or no room, the message is dropped."""
         outboxes = self._outboxes
         for receiver in receivers:
             try:
-                _send(outboxes[receiver], data, flags)
+                _send(outboxes[receiver], data, _NOW)
             except (zmq.Again, KeyError):
-                self._dropped["unsent"] += flags == _NOW
+                self._dropped["unsent"] += 1
 
     def deliver(self, receiver: int, data: bytes, snapshots: Snapshots) -> None:
-        """Send a message with a further frame for each snapshot."""
-        *frames, last = data, *snapshots
-        for frame in frames:
-            self.send((receiver,), frame, _NOW_AND_MORE)
-        self.send((receiver,), last)
+        """Send a message and its snapshots, which must stay as they are until it is answered."""
+        flat = snapshots.reshape(-1).view(np.uint8)
+        *frames, last = data, *(flat[at : at + MAX_BYTES] for at in range(0, len(flat), MAX_BYTES))
+        try:
+            outbox = self._outboxes[receiver]
+            for frame in frames:
+                _send(outbox, frame, _NOW_AND_MORE, False)
+            _send(outbox, last, _NOW, False)
+        except (zmq.Again, KeyError):
+            self._dropped["unsent"] += 1
 
     def snapshots(self, shape: tuple[int, ...]) -> Snapshots | None:
         """The frames that follow the last message, unless they are not of this shape."""
@@ -68,8 +75,9 @@ class Mailbox:
             frames.append(self._inbox.recv(copy=False).buffer)
         try:
             vehicles, beams, taps = shape
-            joined = bytearray().join(frames)
-            return np.frombuffer(joined, np.float32).reshape(vehicles, beams, taps)
+            joined = frames[0] if len(frames) == 1 else bytearray().join(frames)
+            values = np.require(np.frombuffer(joined, np.float32), requirements="A")
+            return values.reshape(vehicles, beams, taps)
         except ValueError:
             self._dropped["malformed"] += 1
             return None

@@ -9,9 +9,11 @@ import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from bnn.runtime import native
 from nodes.tracking.interface import Equipment
 from nodes.transport.actor import StationActor
 from nodes.transport.wiring import Curve, Folder, Wiring
+from sim.cluster.forks import share_kernels
 from sim.cluster.hosts import live_hosts
 from sim.cluster.pool import Pool
 
@@ -43,6 +45,8 @@ def open_crew(
 ) -> Iterator[Crew]:
     """Start the actors, and end them with the block."""
     pool.start().release_workers()
+    if pool.folder:
+        share_kernels(native.loaded())
     nodes, settings = list(live_hosts())[:most_hosts], pool.settings
     # No core is reserved, or 57 would never fit. One byte is, because Ray puts an actor that asks
     # for nothing on any node. The driver decides when restarts are too many.

@@ -21,16 +21,24 @@ _PRELOADED = (
     "pyarrow.json",
     "pydantic.v1",
     "nodes.transport.actor",
-    "llvmlite.binding",
-    "onnxruntime",
+    "sim.replay.equipment",
 )
 
 
 def request_worker() -> None:
     """Ask for a worker with this process's arguments and environment."""
+    _request({"arguments": sys.argv[1:], "environment": dict(os.environ)})
+
+
+def share_kernels(kernels: list[str]) -> None:
+    """Have later workers start with these, which `bnn.runtime.native.loaded` names."""
+    _request({"kernels": kernels})
+
+
+def _request(request: object) -> None:
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(os.environ[SOCKET_VARIABLE])
-        server.sendall(json.dumps([sys.argv[1:], dict(os.environ)]).encode())
+        server.sendall(json.dumps(request).encode())
 
 
 def serve(listener: socket.socket, folder: str) -> None:
@@ -48,6 +56,8 @@ def serve(listener: socket.socket, folder: str) -> None:
 
     import psutil
 
+    from bnn.runtime.native import load
+
     script, *_ = [importlib.import_module(name).__file__ for name in _PRELOADED]
     gc.freeze()  # a collection writes to every object, and would unshare its page
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # leaves no zombies
@@ -56,11 +66,15 @@ def serve(listener: socket.socket, folder: str) -> None:
         if listener in select.select([listener, sys.stdin], [], [])[0]:
             connection, _ = listener.accept()
             with connection, connection.makefile("rb") as stream:
-                request = stream.read()
-            if os.fork() == 0:
+                request = json.load(stream)
+            if "kernels" in request:
+                for kernel in request["kernels"]:
+                    load(kernel)
+                gc.freeze()
+            elif os.fork() == 0:
                 listener.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                _become_worker(str(script), *json.loads(request))
+                _become_worker(str(script), **request)
                 return
         elif told := os.read(sys.stdin.fileno(), 4096):
             for pid in told.split():

@@ -36,8 +36,8 @@ class Effort:
     students: int
 
 
-FULL = Effort(1000, 3, (1, 2, 3, 6, 12, 24, 57), 60, (1, 10, 100, 1000), 7, 32, (19, 37, 61), 12)
-QUICK = Effort(250, 2, (1, 3, 6, 12, 57), 15, (1, 10, 100, 1000), 3, 2, (), 4)
+FULL = Effort(600, 3, (1, 2, 3, 6, 12, 24, 57), 40, (1, 10, 100, 1000), 5, 32, (19, 37, 61), 12)
+QUICK = Effort(150, 2, (1, 3, 6, 12, 57), 11, (1, 10, 100, 1000), 2, 32, (), 4)
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,11 @@ def _measure(subject: Subject, grid: Grid, effort: Effort) -> Figures:
             for topology in measures.TOPOLOGIES
             for vehicles in effort.vehicles
         ]
-        workers = subject.worker_counts(effort.most_workers)
-    note("Timing more workers, and more sites" if effort.sites else "Timing more workers")
-    crowd = effort.vehicles[-2]
-    by_workers = [subject.throughput(count, crowd, effort.seconds) for count in workers]
+        note("Timing more workers, and more sites" if effort.sites else "Timing more workers")
+        by_workers = [
+            subject.throughput(rig, count, effort.vehicles[-2], effort.seconds)
+            for count in subject.worker_counts(effort.most_workers)
+        ]
     by_sites = [own_size, *subject.larger(effort.sites)]
     note("Timing the students, and the paper's network")
     in_loop_ms = measures.student_and_paper_ms(subject.equipment, grid, rounds, effort.students)

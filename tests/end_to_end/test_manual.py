@@ -63,7 +63,7 @@ def checkout(small, demo, tmp_path, monkeypatch):
     monkeypatch.setattr(run_sim, "_load", load_small)
     monkeypatch.setattr(bbk_sim, "load_scenario", load_small)
     monkeypatch.setattr(bbk_sim, "run", run_briefly)
-    monkeypatch.setattr(bench, "QUICK", bench.Effort(20, 1, (2,), 2, (1, 2), 1, 0, (), 1))
+    monkeypatch.setattr(bench, "QUICK", bench.Effort(20, 1, (2,), 2, (1, 2), 1, 1, (), 1))
 
 
 def run_line(line, monkeypatch):

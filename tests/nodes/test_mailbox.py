@@ -40,7 +40,7 @@ def test_no_message_is_lost_after_the_handshake(wiring):
     assert not dropped
 
 
-@pytest.mark.parametrize("vehicles", [0, 1, 30])
+@pytest.mark.parametrize("vehicles", [0, 1, 30, 200])
 def test_snapshots_arrive_whole_and_writable(wiring, vehicles):
     snapshots = np.random.default_rng(0).random((vehicles, 64, 352), np.float32)
     with pair(wiring, dropped := Counter()) as (sender, receiver):

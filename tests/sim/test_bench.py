@@ -9,7 +9,7 @@ from sim.experiments import bench
 from sim.experiments.benches import loads
 from tests.network_toys import marked, random_rounds
 
-LITTLE = bench.Effort(30, 1, (1, 4, 57), 3, (2, 100), 1, 1, (4,), 1)
+LITTLE = bench.Effort(30, 1, (1, 4, 57), 3, (2, 500), 1, 1, (4,), 1)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_every_size_is_measured(written, result):
     assert [row["stations"] for row in written["by_detecting"]] == [1, 4, 9]
     assert [(row["vehicles"], row["batch"]) for row in written["by_vehicles"]] == 2 * [
         (2, 2),
-        (100, loads.BATCH),
+        (500, loads.BATCH),
     ]
     assert [row["workers"] for row in written["by_workers"]] == [1]
     small, larger = written["by_sites"]

@@ -91,6 +91,10 @@ class BenchActor(StationActor):
         self._opened = timed, tracking
         return self._student_ms
 
+    def move(self, core: int) -> None:
+        """Keep to this core in the next runs."""
+        os.sched_setaffinity(0, [core])
+
     def memory(self) -> tuple[int, int]:
         """This process's id, and its bytes, with its share of the pages that it shares."""
         return os.getpid(), psutil.Process().memory_full_info().pss

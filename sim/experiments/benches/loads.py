@@ -9,7 +9,7 @@ import numpy as np
 from nodes.protocol.station import Snapshots
 from sim.cluster.network import Round
 
-BATCH = 50  # most vehicles in one round of a fleet
+BATCH = 250  # most vehicles in one round of a fleet
 
 
 def snapshots_by_station(rounds: Sequence[Round]) -> dict[int, list[Snapshots]]:

@@ -27,10 +27,11 @@ def text(figures: Figures) -> str:
     lines = [_setting(figures), "", table_text(_designs(figures)), ""]
     lines += [f"{each.label}: {each.value} ({each.note})" for each in _headlines(figures)]
     fleet = min(figures.by_vehicles, key=lambda each: (-each.vehicles, each.second_ms))
-    size = figures.by_sites[0]
+    size, rounds_s = figures.by_sites[0], fleet.round_ms * fleet.vehicles / fleet.batch / 1000
     lines += [
         f"One second of {fleet.vehicles:,} vehicles: {fleet.second_ms / 1000:.2f} s "
-        f"({fleet.topology}, on snapshots made beforehand)",
+        f"({fleet.topology}), of which the rounds take {rounds_s:.2f} s; the rest delivers the "
+        "snapshots, which were made beforehand",
         f"{size.stations} actors: up in {size.up_s:.1f} s, {size.memory_gib:.1f} GiB",
     ]
     return "\n".join(lines)
@@ -60,8 +61,7 @@ def page(figures: Figures) -> bytes:
             "More vehicles and more workers",
             [
                 "The snapshots are made beforehand, and no interference between vehicles is "
-                "modelled. A worker is a host of the cluster or, on one machine, a Ray node with "
-                "one core.",
+                "modelled. A worker is a host of the cluster or, on one machine, a core.",
                 _vehicles(figures),
                 _workers(figures),
                 _fleets(figures),

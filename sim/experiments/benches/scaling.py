@@ -1,4 +1,4 @@
-"""Crews of other sizes and on other numbers of workers, each on a Ray of its own."""
+"""Crews of other sizes, and on other numbers of workers."""
 
 import contextlib
 import math
@@ -35,19 +35,17 @@ class Subject:
     rounds: Sequence[Round]
 
     @contextlib.contextmanager
-    def rig(self, stations: int, workers: int | None = None) -> Iterator[tuple[Rig, float]]:
+    def rig(self, stations: int, hosts: int | None = None) -> Iterator[tuple[Rig, float]]:
         """Stations that repeat the scenario's, and the seconds until all had said Hello."""
         copies = [divmod(station, len(self.equipment)) for station in range(stations)]
         equipment = [self.equipment[original] for _, original in copies]
         sites = max(self.station_site) + 1
         station_site = [copy * sites + self.station_site[original] for copy, original in copies]
         _, tracking = self.equipment[0].open()
-        changes = {} if workers is None or self.address else {"cluster.workers": workers}
-        scenario = self.scenario.changed(changes)
-        started = time.perf_counter()
+        scenario, started = self.scenario, time.perf_counter()
         with (
             open_pool(scenario.cluster, self.address) as pool,
-            open_crew(pool, equipment, station_site, BenchActor, workers) as crew,
+            open_crew(pool, equipment, station_site, BenchActor, hosts) as crew,
         ):
             rig = Rig(crew, station_site, tracking, scenario)
             rig.ours("mesh", [Round(0.0, [0], [()], {})])
@@ -75,10 +73,13 @@ class Subject:
                 with self.rig(stations) as (rig, up_s):
                     yield self.size(rig, up_s)
 
-    def throughput(self, workers: int, vehicles: int, seconds: int) -> Workers:
-        """A worker is a host of the cluster or, on this machine, a Ray node and one core."""
-        cores = len(os.sched_getaffinity(0)) if self.address else workers
-        with measures.on_cores(cores), self.rig(len(self.equipment), workers) as (rig, _):
+    def throughput(self, rig: Rig, workers: int, vehicles: int, seconds: int) -> Workers:
+        """A worker is a host of the cluster, with a new crew, or else one core of this machine."""
+        with contextlib.ExitStack() as stack:
+            if self.address:
+                rig, _ = stack.enter_context(self.rig(len(self.equipment), workers))
+            else:
+                stack.enter_context(_on_cores(rig, workers))
             topology = self.scenario.fusion.topology
             fleet = measures.fleet(rig, topology, self.rounds, vehicles, seconds)
         return Workers(workers, 1000 * vehicles / fleet.second_ms)
@@ -87,6 +88,16 @@ class Subject:
         """1, 2, 4 and so on, up to all that there are. Ray must be up."""
         most = min(most, len(live_hosts() if self.address else os.sched_getaffinity(0)))
         return sorted({most, *(2**power for power in range(int(math.log2(most)) + 1))})
+
+
+@contextlib.contextmanager
+def _on_cores(rig: Rig, count: int) -> Iterator[None]:
+    """The driver and the stations share so many cores, as each one's next threads will too."""
+    cores = sorted(os.sched_getaffinity(0))[:count]
+    seats = zip(rig.crew.actors, rig.crew.seats, strict=True)
+    ray.get([actor.move.remote(cores[seat % count]) for actor, seat in seats])
+    with measures.on_cores(count):
+        yield
 
 
 def _memory_gib(rig: Rig) -> float:
