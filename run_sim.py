@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import json
 import signal
 import sys
@@ -212,6 +213,8 @@ def main() -> None:
     from nodes.errors import StationError
     from scenarios.errors import InputError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal lacks
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

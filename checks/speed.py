@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -74,8 +75,11 @@ def startup():
     show("--help", best("--help"))
     show("a scenario error", best("run", "--set", "radio.power=1", status=2))
     show("build, cached", best("build"))
-    show("run, the machine's first", measure(PROGRAM, "run"))
-    show("run, again", measure(PROGRAM, "run"))
+    with patch.dict(
+        os.environ, BBK_SIM_KERNELS=f"{Path.cwd()}/k", NUMBA_CACHE_DIR=f"{Path.cwd()}/n"
+    ):
+        show("run, a machine's first, which compiles", measure(PROGRAM, "run"))
+        show("run, again", measure(PROGRAM, "run"))
 
 
 def readers():

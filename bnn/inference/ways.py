@@ -7,7 +7,7 @@
 A way leaves the fit as it was, so that all can start from the same one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, repeat
 
@@ -65,6 +65,14 @@ def distil(teaching: Teaching, fitted: Predictor, data: Data, budget: Budget) ->
     def loss(lesson: Lesson) -> Tensor:
         return teaching.loss(student(data.unlabelled[lesson.rows]), lesson.teacher).mean()
 
+    study(student, loss, lessons, budget)
+    return student
+
+
+def study(
+    student: nn.Module, loss: Callable[[Lesson], Tensor], lessons: Iterator[Lesson], budget: Budget
+) -> None:
+    """Lower the loss of the lessons, in place."""
     minimise(
         student.parameters(),
         loss,
@@ -73,7 +81,6 @@ def distil(teaching: Teaching, fitted: Predictor, data: Data, budget: Budget) ->
         learning_rate=budget.student_learning_rate,
         max_gradient=1.0,
     )
-    return student
 
 
 WAYS: dict[str, Way] = {

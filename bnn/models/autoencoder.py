@@ -12,10 +12,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from bnn.inference.adam import minimise
 from bnn.inference.predictor import Budget, Data, Predictor, perceptron
 from bnn.inference.teaching import TEACHINGS, Lesson, Teaching
-from bnn.inference.ways import WAYS, Likelihood, fit_around
+from bnn.inference.ways import WAYS, Likelihood, fit_around, study
 from bnn.models.autoencoder_settings import AutoencoderSettings
 from bnn.models.examples import Examples, gather, training_device
 from bnn.models.locator import Locator, seeded, student_file, student_files, to_image
@@ -193,12 +192,5 @@ def _teach(
         positioning = teaching.loss(student.head(latent), lesson.teacher)
         return student.joint_loss(positioning, reconstruction)
 
-    minimise(
-        student.parameters(),
-        loss,
-        lessons,
-        steps=budget.student_steps,
-        learning_rate=budget.student_learning_rate,
-        max_gradient=1.0,
-    )
+    study(student, loss, lessons, budget)
     return student

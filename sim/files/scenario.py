@@ -87,6 +87,10 @@ def load_scenario(
             f"{path}: not TOML in UTF-8: {error}. Numbers take a decimal point, text takes quotes, "
             "and a path with backslashes takes single quotes."
         ) from error
+    if not values:
+        raise InputError(
+            f"{path}: the file holds no setting. For the built-in scenario, give none."
+        )
     folder = path.resolve().parent
     return _validate({"name": folder.name, **values}, str(path), folder).changed(changes)
 

@@ -48,6 +48,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encodin
         ('[city]\nmap = "nowhere.osm"', "city.map: no such file"),
         ('[fusion]\nrule = "best"', "none of robust, product, intersection"),
         ("format_version = 2", "format_version"),
+        ("", "holds no setting"),
     ],
 )
 def test_a_fault_is_refused_by_name(tmp_path, text, message):
