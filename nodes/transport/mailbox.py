@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import os
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -88,19 +90,33 @@ class Mailbox:
 
 
 @contextlib.contextmanager
+def _taking_turns() -> Iterator[None]:
+    """On waking, this thread and ZeroMQ's wait for the core's running thread to finish.
+
+    Else each send hands the core to ZeroMQ's thread and on to the receiver, and each switch
+    empties the caches. Some sandboxes refuse it, which costs only time.
+    """
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
+
+
+@contextlib.contextmanager
 def open_mailbox(
     wiring: Wiring, host: str, dropped: Counter[str], silence_ms: int = -1
 ) -> Iterator[Mailbox]:
     """Listen until the block ends. A receive gives up after `silence_ms`; by default, never."""
-    context: zmq.Context[Socket] = zmq.Context()
-    context.max_sockets = context.get(zmq.SOCKET_LIMIT)  # the driver has one for each station
-    context.linger = 0
-    try:
+    with _taking_turns(), contextlib.ExitStack() as stack:
+        context: zmq.Context[Socket] = zmq.Context()
+        stack.callback(context.destroy)
+        context.max_sockets = context.get(zmq.SOCKET_LIMIT)  # the driver has one for each station
+        context.linger = 0
         inbox = context.socket(zmq.PULL)
         inbox.maxmsgsize = MAX_FRAME_BYTES
         inbox.rcvtimeo = silence_ms
         inbox.backlog = 1024
-        with wiring.listen(inbox, host, dropped) as endpoint:
-            yield Mailbox(inbox, endpoint, wiring, dropped)
-    finally:
-        context.destroy()
+        endpoint = stack.enter_context(wiring.listen(inbox, host, dropped))
+        yield Mailbox(inbox, endpoint, wiring, dropped)

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
@@ -44,6 +45,7 @@ _NODE_ENVIRONMENT = {
     "RAY_enable_metrics_collection": "0",
     "RAY_enable_timeline": "0",
     "RAY_event_stats": "0",
+    "RAY_report_worker_backlog_interval_ms": "5000",
     "RAY_task_events_report_interval_ms": "0",
 }
 
@@ -157,7 +159,12 @@ def _end_processes(folder: str) -> None:
     for process in doomed:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
-    psutil.wait_procs(doomed, timeout=2)
+    deadline = time.monotonic() + 2
+    for process in doomed:  # not `wait_procs`: an orphan stays a zombie until init gets to it
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.01)
+    psutil.wait_procs(doomed, timeout=0)
 
 
 def connect(address: str, environment: dict[str, str]) -> None:

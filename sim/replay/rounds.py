@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.build.builder import Builder
 from sim.cluster.network import Round
-from sim.replay.stage import Stage, replay_stage
+from sim.replay.stage import Stage
 
 Indices = NDArray[np.int64]
 
@@ -25,12 +24,6 @@ class Act:
 
     def positions(self) -> int:
         return sum(len(rows) for rows, _ in self.rounds)
-
-
-def rounds(builder: Builder) -> Iterator[tuple[Indices, Round]]:
-    """The rounds of a run, each with its rows of the replayed drives."""
-    for act in acts(replay_stage(builder), builder.scenario.replay.batch):
-        yield from act.rounds
 
 
 def acts(stage: Stage, batch: int) -> Iterator[Act]:
