@@ -60,7 +60,7 @@ class Mailbox:
 
     def deliver(self, receiver: int, data: bytes, snapshots: Snapshots) -> None:
         """Send a message and its snapshots, which must stay as they are until it is answered."""
-        flat = snapshots.reshape(-1).view(np.uint8)
+        flat = snapshots.reshape(-1).view(np.uint8).data
         *frames, last = data, *(flat[at : at + MAX_BYTES] for at in range(0, len(flat), MAX_BYTES))
         try:
             outbox = self._outboxes[receiver]
