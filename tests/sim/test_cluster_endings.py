@@ -3,6 +3,7 @@
 Each runs from a folder that holds a `sim.py` and a `scenarios/` of the user's own.
 """
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = """
-import itertools, sys
+import itertools, signal
 import run_sim
 from sim.cluster.pool import open_pool
 from sim.files.cluster_settings import ClusterSettings
@@ -34,6 +35,7 @@ def toy(poisoned_s: int):
             if time_s == 5:
                 print("playing", flush=True)
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 run_sim.main()
 """
 
@@ -62,7 +64,9 @@ def test_an_ending(ending, code, message, tmp_path):
             text=True,
             start_new_session=True,
         ) as driver,
+        contextlib.ExitStack() as at_last,
     ):
+        at_last.callback(driver.kill)
         assert driver.stdout.readline() == "up\n", driver.stderr.read()
         family = psutil.Process(driver.pid).children(recursive=True)
         print(file=driver.stdin, flush=True)
