@@ -97,7 +97,9 @@ def soak(scenario):
                 if (number + 1) % (SOAK_ROUNDS // 10) == 0:
                     family = psutil.Process().children(recursive=True)
                     actors = [each for each in family if "StationActor" in each.cmdline()[0]]
-                    sizes = [each.memory_full_info().uss for each in (psutil.Process(), *actors)]
+                    # Without mapped files, whose share changes as other programs come and go.
+                    held = [each.memory_info() for each in (psutil.Process(), *actors)]
+                    sizes = [each.rss - each.shared for each in held]
                     used_mib.append(np.array([sizes[0], sum(sizes[1:])]) / 2**20)
                     print(
                         "{:,} rounds: driver {:.1f} MiB, actors {:.1f} MiB".format(
