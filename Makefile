@@ -1,5 +1,5 @@
-# Each target sets up what it needs. Choose the interpreter with PYTHON=python3.12.
-PYTHON ?= python3
+# Each target sets up what it needs. Choose the interpreter with PYTHON=/path/to/python.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

@@ -34,7 +34,7 @@ Out = Annotated[Path, typer.Option(help="The folder to write to.")]
 Address = Annotated[str | None, _option("Join this Ray cluster; else one starts here.")]
 
 
-def _load(source: Path | None, changes: list[str] | None) -> "Scenario":
+def _load(source: Path | None, changes: list[str] | None) -> Scenario:
     from sim.files.scenario import load_scenario
 
     return load_scenario(source, changes or [])

@@ -24,7 +24,7 @@ class Sightings:
     axes: Floats  # [site, left up, east north up], of the array that measured
     measured: Floats  # [site, (range in metres, left cosine, up cosine)]
 
-    def take(self, rows: NDArray[np.int64]) -> "Sightings":
+    def take(self, rows: NDArray[np.int64]) -> Sightings:
         """The chosen sightings."""
         return Sightings(self.site_m[rows], self.axes[rows], self.measured[rows])
 

@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 WARM_UP = 0.05  # share of the steps
-
-T = TypeVar("T")
 
 
 def minibatches(size: int, batch: int, seed: int) -> Iterator[Tensor]:
@@ -28,7 +25,7 @@ def rate_factor(step: int, steps: int) -> float:
     return warm * (1 + math.cos(math.pi * step / steps)) / 2
 
 
-def minimise(
+def minimise[T](
     parameters: Iterable[Tensor],
     loss: Callable[[T], Tensor],
     batches: Iterator[T],

@@ -17,7 +17,7 @@ class Moments(NamedTuple):
     aleatoric: Tensor  # [row, axis, axis]
     epistemic: Tensor  # [row, axis, axis]
 
-    def take(self, rows: Tensor) -> "Moments":
+    def take(self, rows: Tensor) -> Moments:
         """The chosen rows."""
         return Moments(*(part[rows] for part in self))
 

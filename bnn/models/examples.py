@@ -23,7 +23,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.station)
 
-    def take(self, rows: Tensor) -> "Examples":
+    def take(self, rows: Tensor) -> Examples:
         """The chosen snapshots."""
         return Examples(self.levels[rows], self.station[rows], self.position_m[rows])
 

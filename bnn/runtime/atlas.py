@@ -66,7 +66,7 @@ class Atlas:
         return base64.b64encode(buffer.getvalue()).decode()
 
     @classmethod
-    def from_text(cls, text: str) -> "Atlas":
+    def from_text(cls, text: str) -> Atlas:
         """The atlas that `to_text` gave. Kernels check no bounds, so its shape is checked here."""
         with np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False) as stored:
             templates = np.array(stored["templates"].T, order="C").view("<f4")

@@ -35,13 +35,13 @@ class Estimate(NamedTuple):
     trust: Floats  # [vehicle]
 
     @classmethod
-    def empty(cls, size: int) -> "Estimate":
+    def empty(cls, size: int) -> Estimate:
         """Estimates that say nothing."""
         aleatoric, epistemic, core = np.zeros((3, size, 4, 4))
         return cls(np.zeros((size, 4)), aleatoric, epistemic, core, np.zeros(size))
 
     @classmethod
-    def of(cls, mean: Floats, aleatoric: Floats, epistemic: Floats) -> "Estimate":
+    def of(cls, mean: Floats, aleatoric: Floats, epistemic: Floats) -> Estimate:
         """From Gaussians over position alone, taken at their word unless they are not finite."""
         out = cls.empty(len(mean))
         out.mean[:, :3], out.aleatoric[:, :3, :3], out.epistemic[:, :3, :3] = (

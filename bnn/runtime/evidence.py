@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
     templates: Indices  # [snapshot, line], -1 after the last
 
     @classmethod
-    def empty(cls, size: int) -> "Evidence":
+    def empty(cls, size: int) -> Evidence:
         """Room for `gather` to fill."""
         return cls(
             np.zeros((size, LINES, LINE_FEATURES), np.float32),

@@ -5,20 +5,19 @@ bookkeeping costs several times that, and the number of trials is what a search 
 """
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-Kernel = TypeVar("Kernel", bound=Callable[..., object])
 
 # Not-a-number and infinity keep their meaning, so that a diverged trial is seen.
 _FAST = {"reassoc", "contract", "arcp", "afn", "nsz"}
 
 
-def _compiled(function: Kernel) -> Kernel:
+def _compiled[Kernel: Callable[..., object]](function: Kernel) -> Kernel:
     return cast(Kernel, njit(cache=True, fastmath=_FAST, error_model="numpy")(function))
 
 

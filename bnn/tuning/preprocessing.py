@@ -26,7 +26,7 @@ class Scaler:
         with np.errstate(over="ignore"):
             return ((_normalised(features, self.norm) - self.offset) * self.gain).astype(np.float32)
 
-    def centred(self) -> "Scaler":
+    def centred(self) -> Scaler:
         """The same, but the training rows end with a mean of zero."""
         return replace(self, offset=self.mean)
 

@@ -42,7 +42,7 @@ class Range:
         scale = np.log if self.log else np.asarray
         return np.asarray(np.interp(scale(values), scale([low, high]), [0, 1]))
 
-    def changed(self, wish: object) -> "Range":
+    def changed(self, wish: object) -> Range:
         ends: Any = wish if isinstance(wish, list | tuple) else [wish, wish]
         kinds = (int,) if self.whole else (int, float)
         least, most = self.limits
@@ -76,7 +76,7 @@ class Choice:
         index = (values[:, None] == np.array(self.options)).argmax(1)
         return np.asarray((index + 0.5) / len(self.options))
 
-    def changed(self, wish: object) -> "Choice":
+    def changed(self, wish: object) -> Choice:
         # A shell leaves [l1,l2] of ["l1","l2"], which is not TOML and arrives as text.
         words = wish if isinstance(wish, list | tuple) else str(wish).strip("[]").split(",")
         options = tuple(dict.fromkeys(str(word).strip().lower() for word in words))
@@ -98,7 +98,7 @@ class Space:
     def varying(self) -> list[str]:
         return [name for name, dimension in self.dimensions.items() if dimension.varies]
 
-    def changed(self, name: str, wish: object) -> "Space":
+    def changed(self, name: str, wish: object) -> Space:
         """A copy in which `name` is fixed at a value, or has another range or other options."""
         return Space({**self.dimensions, name: self.dimensions[name].changed(wish)})
 

@@ -1,12 +1,9 @@
 """What is kept about each vehicle, for as long as it can be of use."""
 
 from collections import OrderedDict
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Memory(Generic[T]):
+class Memory[T]:
     """A value for each vehicle, forgotten `keep_s` of simulated time after it was put."""
 
     def __init__(self, keep_s: float) -> None:

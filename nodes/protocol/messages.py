@@ -5,11 +5,9 @@ Nothing here unpickles. A message is used only if its shape and every type are a
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast, get_args, get_origin
+from typing import NamedTuple, cast, get_args, get_origin
 
 import msgpack
-
-T = TypeVar("T")
 
 DRIVER = -1  # the driver's place among the receivers
 MAX_BYTES = 16 * 2**20  # a hand-over of the largest batch, 10,000 vehicles, takes about 12 MiB
@@ -128,7 +126,7 @@ def _reader(kind: type) -> Callable[[object], object]:
     )
 
 
-def _exactly(kind: type[T], value: object) -> T:
+def _exactly[T](kind: type[T], value: object) -> T:
     if type(value) is not kind:
         raise TypeError(f"not {kind.__name__}")
     return value
@@ -167,7 +165,7 @@ class Codec:
             code, run, fields = msgpack.unpackb(data, use_list=False, max_map_len=0, max_ext_len=0)
             kind = _FLAT.get((code, *map(type, fields))) if type(fields) is tuple else None
             message = tuple.__new__(kind, fields) if kind else _READERS[code](fields)
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             self.dropped["malformed"] += 1
             return None
         if run != self._run:

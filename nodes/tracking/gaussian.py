@@ -22,7 +22,7 @@ class Gaussian:
     site: int | None = None  # a likelihood's sender
 
     @classmethod
-    def of(cls, mean: Floats, covariance: Floats) -> "Gaussian":
+    def of(cls, mean: Floats, covariance: Floats) -> Gaussian:
         """From the moments."""
         information = np.asarray(np.linalg.inv(covariance), np.float64)
         return cls(information, information @ mean)

@@ -55,7 +55,7 @@ class Mailbox:
         for receiver in receivers:
             try:
                 _send(outboxes[receiver], data, _NOW)
-            except (zmq.Again, KeyError):
+            except zmq.Again, KeyError:
                 self._dropped["unsent"] += 1
 
     def deliver(self, receiver: int, data: bytes, snapshots: Snapshots) -> None:
@@ -67,7 +67,7 @@ class Mailbox:
             for frame in frames:
                 _send(outbox, frame, _NOW_AND_MORE, False)
             _send(outbox, last, _NOW, False)
-        except (zmq.Again, KeyError):
+        except zmq.Again, KeyError:
             self._dropped["unsent"] += 1
 
     def snapshots(self, shape: tuple[int, ...]) -> Snapshots | None:

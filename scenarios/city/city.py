@@ -38,7 +38,7 @@ class City:
         }
 
     @staticmethod
-    def from_arrays(stored: Arrays) -> "City":
+    def from_arrays(stored: Arrays) -> City:
         """The inverse of `to_arrays`."""
         footprints = shapely.from_wkb(stored["footprints"].tobytes().decode().split())
         meshes = (

@@ -18,7 +18,7 @@ WGS84 = "EPSG:4326"
 
 
 @cache
-def _transformer(source: str, target: str) -> "Transformer":
+def _transformer(source: str, target: str) -> Transformer:
     from pyproj import Transformer  # The built-in scenario has no geography, and starts faster.
 
     return Transformer.from_crs(source, target, always_xy=True)

@@ -26,7 +26,7 @@ def read_geojson(path: Path) -> Map:
         is_collection = document["type"] == "FeatureCollection"
         features = list(document["features"]) if is_collection else [document]
         crs = (document.get("crs") or {}).get("properties", {}).get("name")
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise InputError(f"{path}: this JSON is not a GeoJSON FeatureCollection.") from None
     if crs is not None and not is_known(str(crs)):
         raise InputError(f"{path}: PROJ does not know its crs, {str(crs)[:80]}.")
@@ -40,7 +40,7 @@ def read_geojson(path: Path) -> Map:
             if shapes:
                 found.append((tagged_outline(shapely.MultiPolygon(shapes), properties), properties))
             broken += bool(parts) and not shapes
-        except (KeyError, TypeError, ValueError, AttributeError, IndexError):
+        except KeyError, TypeError, ValueError, AttributeError, IndexError:
             raise InputError(f"{path}, feature {number}: not a valid GeoJSON feature.") from None
     from_osm = any(properties.get("building") for _, properties in found)
     outlines = tuple(o for o, properties in found if not (from_osm and _is_other(properties)))

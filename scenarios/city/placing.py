@@ -72,7 +72,7 @@ def why_apart(xy: Points, coordinates: Coordinates, origin: Origin) -> str:
     """How far positions are from the origin, and the likely cause."""
     middle = np.median(xy, axis=0)
     if origin.frame is None or coordinates.crs is None:
-        km = np.linalg.norm(origin.to_local(middle, coordinates)) / 1000
+        km = float(np.linalg.norm(origin.to_local(middle, coordinates))) / 1000
         return f"they lie {km:,.1f} km away. {_ELSEWHERE}"
     lonlat, there = coordinates.to_lonlat(middle), (origin.frame.lon_deg, origin.frame.lat_deg)
     if not np.isfinite(lonlat).all():

@@ -16,7 +16,7 @@ class Sites:
     bearing_deg: NDArray[np.float64]  # [station], clockwise from north
     tilt_deg: NDArray[np.float64]  # [station], downwards
 
-    def take(self, kept: NDArray[np.int64]) -> "Sites":
+    def take(self, kept: NDArray[np.int64]) -> Sites:
         """The sites with these numbers, which rise, and their stations."""
         on_kept = np.isin(self.station_site, kept)
         return Sites(

@@ -32,19 +32,19 @@ class Rays:
         """Whether each position has a direct path."""
         return np.bincount(self.owner[self.direct], minlength=len(self)) > 0
 
-    def take(self, positions: NDArray[np.int64]) -> "Rays":
+    def take(self, positions: NDArray[np.int64]) -> Rays:
         """The paths of the given positions, in that order, repeats allowed."""
         counts = self.start[positions + 1] - self.start[positions]
         start = starts(counts)
         paths = np.arange(start[-1]) + np.repeat(self.start[positions] - start[:-1], counts)
         return self._select(start, paths)
 
-    def keep(self, paths: NDArray[np.bool_]) -> "Rays":
+    def keep(self, paths: NDArray[np.bool_]) -> Rays:
         """The same positions with only the marked paths."""
         counts = np.bincount(self.owner[paths], minlength=len(self))
         return self._select(starts(counts), np.flatnonzero(paths))
 
-    def displaced(self, shift_m: NDArray[np.float64]) -> "Rays":
+    def displaced(self, shift_m: NDArray[np.float64]) -> Rays:
         """The paths after each position moves by `shift_m` [position, east north up].
 
         A path is taken as a spherical wave from a point as far away as the path is long. That is
@@ -63,7 +63,7 @@ class Rays:
             at_site=np.where(self.direct[:, None], -at_vehicle, self.at_site),
         )
 
-    def _select(self, start: NDArray[np.int64], paths: NDArray[np.int64]) -> "Rays":
+    def _select(self, start: NDArray[np.int64], paths: NDArray[np.int64]) -> Rays:
         columns = {name: column[paths] for name, column in vars(self).items() if name != "start"}
         return Rays(start, **columns)
 

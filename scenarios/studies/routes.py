@@ -30,7 +30,7 @@ class Receivers:
     @staticmethod
     def shared_out(
         position_m: NDArray[np.float64], reached: NDArray[np.bool_], seed: int
-    ) -> "Receivers":
+    ) -> Receivers:
         """Half survey, a quarter calibrate and a quarter test. Repeated places count once."""
         _, once = np.unique(position_m, axis=0, return_index=True)
         position_m, reached = position_m[once], reached[once]

@@ -33,7 +33,7 @@ class Study:
         """The receivers that have a path to any site."""
         return np.asarray(np.any([np.diff(rays.start) > 0 for rays in self.rays], axis=0))
 
-    def local(self, coordinates: Coordinates, origin: Origin) -> "Study":
+    def local(self, coordinates: Coordinates, origin: Origin) -> Study:
         """In the local frame, whose north is not a UTM grid's."""
         xy_m = origin.to_local(self.receivers_m[:, :2], coordinates)
         ends_m = origin.to_local(self.sites.position_m[0, :2] + [[0, 0], [0, 1]], coordinates)
@@ -49,7 +49,7 @@ class Study:
             ),
         )
 
-    def of_sites(self, kept: NDArray[np.int64]) -> "Study":
+    def of_sites(self, kept: NDArray[np.int64]) -> Study:
         """With only these sites."""
         return replace(self, sites=self.sites.take(kept), rays=tuple(self.rays[n] for n in kept))
 
@@ -73,7 +73,7 @@ class Study:
         }
 
     @staticmethod
-    def from_arrays(stored: Mapping[str, NDArray[Any]]) -> "Study":
+    def from_arrays(stored: Mapping[str, NDArray[Any]]) -> Study:
         """The inverse of `to_arrays`."""
 
         def part(prefix: str) -> dict[str, Any]:

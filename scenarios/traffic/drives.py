@@ -19,6 +19,6 @@ class Drives:
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Drives":
+    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> Drives:
         """The chosen positions."""
         return Drives(**{name: column[rows] for name, column in vars(self).items()})

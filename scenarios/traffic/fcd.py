@@ -52,7 +52,7 @@ def _block(vehicles: list[Tag], times_s: list[float]) -> Records:
     def numbers(key: str) -> NDArray[np.float64]:
         try:
             return np.asarray_chkfinite([each[key] for each in given], dtype=np.float64)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return np.array([tag.number(key) for tag in vehicles])  # which names the tag at fault
 
     def optional(key: str) -> NDArray[np.float64]:

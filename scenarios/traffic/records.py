@@ -27,11 +27,11 @@ class Records:
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Records":
+    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> Records:
         """The chosen records."""
         return Records(**{name: column[rows] for name, column in vars(self).items()})
 
-    def local(self, origin: Origin, coordinates: Coordinates) -> "Records":
+    def local(self, origin: Origin, coordinates: Coordinates) -> Records:
         """In the local frame, whose north is not a UTM grid's."""
         xy_m = origin.to_local(self.xy, coordinates)
         with np.errstate(invalid="ignore"):  # Another continent projects to infinity.
@@ -39,7 +39,7 @@ class Records:
         heading_deg = self.heading_deg + np.degrees(np.arctan2(*north.T))
         return replace(self, xy=np.round(xy_m, 4), heading_deg=np.round(heading_deg, 2))
 
-    def named(self, street: Callable[[str], str]) -> "Records":
+    def named(self, street: Callable[[str], str]) -> Records:
         """With streets in place of lanes."""
         lanes, lane = np.unique(self.street, return_inverse=True)
         return replace(self, street=np.array([street(str(x)) for x in lanes], dtype=np.str_)[lane])
@@ -50,17 +50,17 @@ class Records:
         names = self.vehicle[order]
         return np.split(order, np.flatnonzero(names[1:] != names[:-1]) + 1) if len(self) else []
 
-    def first(self, count: int) -> "Records":
+    def first(self, count: int) -> Records:
         """At most the first `count` records of each vehicle."""
         return self._rows([rows[:count] for rows in self.by_vehicle()])
 
-    def moving(self) -> "Records":
+    def moving(self) -> Records:
         """Without the repeats of a vehicle that stands still."""
         return self._rows(
             [rows[np.r_[True, _steps_m(self.xy[rows]) > 0.01]] for rows in self.by_vehicle()]
         )
 
-    def _rows(self, parts: list[NDArray[np.int64]]) -> "Records":
+    def _rows(self, parts: list[NDArray[np.int64]]) -> Records:
         return self.take(np.concatenate([np.empty(0, np.int64), *parts]))
 
 

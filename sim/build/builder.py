@@ -33,7 +33,7 @@ Split = Literal["survey", "calibration", "test"]
 class Builder:
     """Gives a scenario's world, rays, snapshots and students. Missing ones run on the pool."""
 
-    def __init__(self, scenario: Scenario, pool: "Pool", cache: Cache | None = None) -> None:
+    def __init__(self, scenario: Scenario, pool: Pool, cache: Cache | None = None) -> None:
         self.scenario, self.pool = scenario, pool
         self.cache = cache or Cache(user_folder())
         self._rays: dict[Split, list[Rays]] = {}

@@ -31,7 +31,7 @@ class Trained:
         return {"onnx": onnx, "training_s": np.array(self.training_s)}
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Trained":
+    def of(cls, arrays: Arrays) -> Trained:
         """What `arrays` stored."""
         return cls(arrays["onnx"].tobytes() or None, float(arrays["training_s"]))
 
@@ -45,7 +45,7 @@ class Training:
     plug_in: tuple[str, str] | None  # source and name
 
     @classmethod
-    def of(cls, model: ModelSettings, settings: TrainingSettings) -> "Training":
+    def of(cls, model: ModelSettings, settings: TrainingSettings) -> Training:
         """Read the plug-in, if `model.kind` names one."""
         return cls(model, settings, None if model.kind in MODELS else plug_in_source(model.kind))
 

@@ -57,7 +57,7 @@ class Traffic:
             records = self._made(survey), self._made(calibration), own
         else:
             records = self._made(survey), self._made(calibration), self._made(test)
-        first, second, third = map(self._driven, self._fleets, records)
+        first, second, third = map(self._driven, self._fleets, records, strict=True)
         return first, second, third
 
     def spare_survey(self) -> Drives:
@@ -95,7 +95,7 @@ class Traffic:
         return bool(self.study is None or self.inputs.network_file or self.inputs.recorded)
 
     @cached_property
-    def _receivers(self) -> "Receivers":
+    def _receivers(self) -> Receivers:
         from scenarios.studies.routes import Receivers  # scipy's graphs are slow to import.
 
         assert self.study

@@ -4,7 +4,7 @@ import itertools
 import os
 import pickle
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 from ray import cloudpickle
@@ -12,8 +12,6 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sim.cluster.shipping import ship
-
-T = TypeVar("T")
 
 
 @ray.remote(num_cpus=1, max_retries=2, max_calls=0)
@@ -35,7 +33,7 @@ class Jobs:
     def __init__(self) -> None:
         self._workers: set[tuple[str, int]] = set()  # node, process
 
-    def run(
+    def run[T](
         self, function: Callable[..., T], jobs: Iterator[tuple[Any, ...]], gpus: float
     ) -> Iterator[tuple[int, T]]:
         """Yield `(index, result)` as jobs finish, with one waiting for each that runs."""

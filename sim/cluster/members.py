@@ -3,14 +3,12 @@
 import math
 import time
 from collections.abc import Collection, Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from nodes.errors import StationError
 from nodes.protocol.messages import Brief, Codec, Hello, Message, Peer, Ready, Report
 from nodes.protocol.station import Snapshots
 from sim.files.progress import note
-
-Answer = TypeVar("Answer", Ready, Report)
 
 START_S = 600.0  # for all processes to start, on a busy machine and with kernels to compile
 PROBE_S = 1.0  # between calls to a station that has gone silent
@@ -87,7 +85,9 @@ class Members:
             for station in lost:
                 self._lose(station)
 
-    def gather(self, kind: type[Answer], stations: Iterable[int]) -> dict[int, Answer]:
+    def gather[Answer: (Ready, Report)](
+        self, kind: type[Answer], stations: Iterable[int]
+    ) -> dict[int, Answer]:
         """This round's answers, until all have come, a process dies, or real time is up."""
         receive, decode, latest = self._links.receive, self._codec.decode, self._latest
         waiting, answers = set(stations), {}
@@ -111,7 +111,9 @@ class Members:
                 break
         return answers
 
-    def insist(self, kind: type[Answer], stations: Collection[int]) -> dict[int, Answer]:
+    def insist[Answer: (Ready, Report)](
+        self, kind: type[Answer], stations: Collection[int]
+    ) -> dict[int, Answer]:
         """This round's answers. A station that gives none in time is lost."""
         answers: dict[int, Answer] = {}
         while waiting := (self.live.keys() & stations) - answers.keys():

@@ -201,9 +201,7 @@ def open_network(
 
 
 @contextlib.contextmanager
-def crew_network(
-    crew: "Crew", station_site: Sequence[int], scenario: Scenario
-) -> Iterator[Network]:
+def crew_network(crew: Crew, station_site: Sequence[int], scenario: Scenario) -> Iterator[Network]:
     """A new network, with no tracks, on actors that are already up."""
     from sim.cluster.remote import open_links
 

@@ -5,15 +5,13 @@ import itertools
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from scenarios.errors import InputError
 from sim.files.cluster_settings import ClusterSettings
 
 if TYPE_CHECKING:
     from sim.cluster.jobs import Jobs
-
-T = TypeVar("T")
 
 
 class Pool:
@@ -28,7 +26,7 @@ class Pool:
         self._jobs: Jobs | None = None
         self.folder: str | None = None  # of the private cluster, once that has started
 
-    def map(
+    def map[T](
         self, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], gpus: float = 0
     ) -> Iterator[tuple[int, T]]:
         """Yield `(index, function(*job))` as jobs finish. Only a few are drawn ahead.
@@ -39,7 +37,7 @@ class Pool:
             return ((index, function(*job)) for index, job in enumerate(jobs))
         return self._map_on_ray(function, iter(jobs), gpus)
 
-    def start(self) -> "Jobs":
+    def start(self) -> Jobs:
         """Start or join Ray, whatever the backend, unless this process is on Ray already."""
         if self._jobs is None:
             import ray
@@ -51,7 +49,7 @@ class Pool:
             self._jobs = Jobs()
         return self._jobs
 
-    def _map_on_ray(
+    def _map_on_ray[T](
         self, function: Callable[..., T], jobs: Iterator[tuple[Any, ...]], gpus: float
     ) -> Iterator[tuple[int, T]]:
         first = next(jobs, None)

@@ -1,12 +1,9 @@
 """Progress bars and notes, on standard error."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
-
-T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -16,7 +13,7 @@ def note(text: str) -> None:
     console.print(text)
 
 
-def progress(
+def progress[T](
     items: Iterable[T], label: str, total: int, size: Callable[[T], int] = lambda _: 1
 ) -> Iterator[T]:
     """Pass the items through, behind a bar. Their sizes add up to `total`."""

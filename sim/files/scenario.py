@@ -57,7 +57,7 @@ class Scenario(BaseModel, frozen=True, extra="forbid"):
     cluster: ClusterSettings = ClusterSettings()
     replay: ReplaySettings = ReplaySettings()
 
-    def changed(self, changes: Sequence[str] | Mapping[str, object]) -> "Scenario":
+    def changed(self, changes: Sequence[str] | Mapping[str, object]) -> Scenario:
         """A copy with `["radio.tx_power_dbm=10"]` or `{"radio.tx_power_dbm": 10}` applied."""
         values = self.model_dump(exclude_unset=True)
         return _validate(_apply(values, changes), "--set", Path.cwd())
@@ -132,7 +132,7 @@ def parse_change(change: str) -> tuple[str, object]:
         raise InputError(f"--set {change}: write it as KEY=VALUE.")
     try:
         return key, tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         return key, text.strip()  # a shell has already taken the quotes off
 
 

@@ -46,7 +46,7 @@ class Sensed:
         mean: Floats,
         covariance: Floats,
         lanes: Floats = NO_LANES,
-    ) -> "Sensed":
+    ) -> Sensed:
         """From any method's means [detection, 3] and covariances [detection, 3, 3]."""
         order = np.lexsort((station, position))
         estimate = Estimate.of(mean[order], covariance[order], np.zeros_like(covariance))
@@ -64,7 +64,7 @@ class Sensed:
         )
 
     @classmethod
-    def joined(cls, stage: Stage, parts: Sequence[tuple[int, Indices, Estimate]]) -> "Sensed":
+    def joined(cls, stage: Stage, parts: Sequence[tuple[int, Indices, Estimate]]) -> Sensed:
         """From (station, rows of the stage's drives, estimates)."""
         parts = [(0, np.arange(0), Estimate.empty(0)), *parts]
         station = np.concatenate([np.full(len(rows), n) for n, rows, _ in parts])

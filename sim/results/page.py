@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -49,7 +49,7 @@ class Headline:
 
 
 # Text is a paragraph, and stays text. Neighbouring plots stand two to a row. Markup goes in as is.
-Block: TypeAlias = str | Markup | Headline | pd.DataFrame | go.Figure
+type Block = str | Markup | Headline | pd.DataFrame | go.Figure
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Misses:
     mahalanobis2: Floats  # [position], the squared error in the estimate's own sigmas
     log_density: Floats  # [position]
 
-    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Misses":
+    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> Misses:
         """The chosen positions."""
         return Misses(self.error_m[rows], self.mahalanobis2[rows], self.log_density[rows])
 
@@ -128,4 +128,5 @@ def by_hearing_sites(tracks: pd.DataFrame) -> dict[str, Misses]:
 def _offsets_m(tracks: pd.DataFrame) -> Floats:
     """[east north, position], from the truth to the estimate."""
     estimate_m = tracks[["est_x_m", "est_y_m"]].to_numpy(float)
-    return np.transpose(estimate_m - tracks[["x_m", "y_m"]].to_numpy(float))
+    offsets_m: Floats = estimate_m - tracks[["x_m", "y_m"]].to_numpy(float)
+    return offsets_m.T

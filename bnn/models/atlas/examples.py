@@ -33,7 +33,7 @@ class Sightings:
     drive: NDArray[np.int64]  # [snapshot]
 
     @classmethod
-    def of(cls, survey: Survey, echo_m: float) -> "Sightings":
+    def of(cls, survey: Survey, echo_m: float) -> Sightings:
         """Snapshots without a peak are left out."""
         options = p.peak_options(survey.grid, echo_m)
         parts = [(np.empty((0, p.PEAKS, p.PEAK_SIZE), np.float32), np.empty((0, 3)), np.arange(0))]
@@ -44,7 +44,7 @@ class Sightings:
         everything = cls(*map(np.concatenate, zip(*parts, strict=True)))
         return everything.take(everything.peaks[:, 0, p.POWER] > 0)
 
-    def take(self, rows: NDArray[np.bool_]) -> "Sightings":
+    def take(self, rows: NDArray[np.bool_]) -> Sightings:
         return Sightings(self.peaks[rows], self.position_m[rows], self.drive[rows])
 
 
@@ -64,7 +64,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def take(self, rows: Tensor) -> "Examples":
+    def take(self, rows: Tensor) -> Examples:
         tensors = {k: v[rows] for k, v in vars(self).items() if isinstance(v, Tensor)}
         return Examples(**tensors, clock_m=self.clock_m)
 

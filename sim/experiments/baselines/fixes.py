@@ -16,7 +16,7 @@ class Fixes:
     mean_m: NDArray[np.float64]  # [fix, east north up]
     covariance: NDArray[np.float64]  # [fix, 3, 3]
 
-    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Fixes":
+    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> Fixes:
         """The chosen fixes."""
         return Fixes(**{name: column[rows] for name, column in vars(self).items()})
 
@@ -37,7 +37,7 @@ class Heard:
         adcpm: NDArray[np.float32],
         mean_m: NDArray[np.float64],
         covariance: NDArray[np.float64],
-    ) -> "Heard":
+    ) -> Heard:
         """From one station's snapshots, and what a network says of them."""
         profile, fixes = adcpm.max(1), Fixes(rows, np.full(len(rows), station), mean_m, covariance)
         return cls(fixes, profile.max(1), profile.argmax(1))

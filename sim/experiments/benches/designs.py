@@ -104,7 +104,7 @@ class Rig:
             ray.get(calls)
         return Played(np.array(latency_ms))
 
-    def _record(self, topology: Topology, rounds: Iterable[Round]) -> list["_Scene"]:
+    def _record(self, topology: Topology, rounds: Iterable[Round]) -> list[_Scene]:
         scenario = self.scenario.changed({"fusion.topology": topology})
         posts = station_posts(self.station_site, scenario)
         recorder = _Recorder([_Idle(self.tracking)] * len(posts), posts)

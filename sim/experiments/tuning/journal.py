@@ -37,7 +37,7 @@ def read_journal(path: Path) -> list[Trial]:
         for line in lines[1:] if version <= FORMAT_VERSION else []:
             number += 1
             trials.append(_TRIAL.validate_json(line))
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         raise InputError(
             f"{path}, line {number}: damaged. Delete the line, or the file to start afresh."
         ) from None

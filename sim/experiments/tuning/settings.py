@@ -34,7 +34,7 @@ class Wishes:
     scenario: Mapping[str, object]
 
     @classmethod
-    def read(cls, changes: Changes) -> "Wishes":
+    def read(cls, changes: Changes) -> Wishes:
         pairs = changes.items() if isinstance(changes, Mapping) else map(parse_change, changes)
         sections: dict[str, dict[str, object]] = {"search": {}, "space": {}}
         scenario = {}

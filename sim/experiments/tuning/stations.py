@@ -33,7 +33,7 @@ class Hearing:
     air: Air
     position_m: Doubles  # [position, 3]
 
-    def score(self, student: bytes | None) -> "Score":
+    def score(self, student: bytes | None) -> Score:
         """Of the snapshots in which the station detects a vehicle."""
         audible = self.air.audible()
         run = None if student is None else Student(student)
