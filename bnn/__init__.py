@@ -1,1 +1,7 @@
 """Learning: from snapshots with positions to a student for each station."""
+
+import os
+
+# Read when torch loads. Its threads otherwise spin as they wait for each other, and training is
+# tens of times slower as soon as another program takes one of the cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+import bnn  # noqa: F401  before any test imports torch, as in the product
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
