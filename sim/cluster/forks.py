@@ -12,7 +12,7 @@ import sys
 
 SOCKET_VARIABLE = "BBK_SIM_FORKS"
 
-# None of these needs a thread that it starts on import, which a fork would lose.
+# None of these may start a thread on import: a fork would lose it, and keep its locks.
 _PRELOADED = (
     "ray._private.workers.default_worker",
     "ray._common.pydantic_compat",  # Ray imports these with a worker's first argument

@@ -41,6 +41,7 @@ _NODE_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # what keeps Ray on loopback, on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",  # or pyarrow starts a thread before forks
     # Nobody reads these, and 57 workers would wake up to send them.
     "RAY_enable_metrics_collection": "0",
     "RAY_enable_timeline": "0",
