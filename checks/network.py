@@ -82,6 +82,11 @@ def faults(scenario):
         assert after.p50_m < 1.25 * before.p50_m and after.coverage_95 > 0.9, name
 
 
+def own_bytes(process):
+    """What it wrote and shares with none. Unique memory would add libraries as others exit."""
+    return sum(each.private_dirty for each in process.memory_maps())
+
+
 def soak(scenario):
     """Real snapshots over and over, as ever new vehicles, with small rosters to save time."""
     scenario = scenario.changed({"backhaul.loss": 0.1})
@@ -97,9 +102,7 @@ def soak(scenario):
                 if (number + 1) % (SOAK_ROUNDS // 10) == 0:
                     family = psutil.Process().children(recursive=True)
                     actors = [each for each in family if "StationActor" in each.cmdline()[0]]
-                    # Without mapped files, whose share changes as other programs come and go.
-                    held = [each.memory_info() for each in (psutil.Process(), *actors)]
-                    sizes = [each.rss - each.shared for each in held]
+                    sizes = [own_bytes(each) for each in (psutil.Process(), *actors)]
                     used_mib.append(np.array([sizes[0], sum(sizes[1:])]) / 2**20)
                     print(
                         "{:,} rounds: driver {:.1f} MiB, actors {:.1f} MiB".format(
