@@ -45,7 +45,7 @@ def noise_bank() -> NDArray[np.float32]:
     return np.asarray((bank - bank.mean()) / bank.std() / 2, np.float32)
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, forceinline=True)
 def respond(
     sub_rays: NDArray[np.float64], rows: int, columns: int, subcarriers: int, out: Planes
 ) -> None:

@@ -37,7 +37,7 @@ def array_axes(bearing_deg: float, tilt_deg: float) -> NDArray[np.float64]:
     return np.array([boresight, left, np.cross(boresight, left)])
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, forceinline=True)
 def element_gain(ahead: float, left: float, up: float) -> float:
     """The amplitude of table 7.3-1's element towards a unit vector in the array's axes."""
     azimuth, elevation = math.atan2(left, ahead), math.asin(min(1.0, max(-1.0, up)))
@@ -57,7 +57,7 @@ def mean_power(
     return power
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, forceinline=True)
 def draw_sub_rays(
     gain: NDArray[np.complex128],
     delay_taps: NDArray[np.float64],

@@ -66,7 +66,7 @@ def fit_templates(
     return count
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, forceinline=True)
 def _vote(
     peaks: NDArray[np.float32],
     offsets_m: Floats,
@@ -115,7 +115,7 @@ def _off_beam(
 range_at = njit(a.range_at, inline="always")
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, forceinline=True)
 def _choose(
     peaks: NDArray[np.float32],
     offsets_m: Floats,
