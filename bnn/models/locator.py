@@ -79,9 +79,10 @@ def student_files(
     ]
 
 
-def half_precision(image: Tensor) -> torch.autocast:
-    """For convolutions, which a GPU runs several times faster so. Positions need all of float32."""
-    return torch.autocast(image.device.type, torch.bfloat16, enabled=image.is_cuda)
+def half_precision(module: nn.Module, image: Tensor) -> torch.autocast:
+    """For convolutions on a GPU, or in training on a CPU with bfloat16. Positions need float32."""
+    faster = image.is_cuda or (module.training and torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(image.device.type, torch.bfloat16, enabled=bool(faster))
 
 
 @contextmanager

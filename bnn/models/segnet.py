@@ -52,7 +52,7 @@ class Encoder(nn.Module):
     def encode(self, image: Tensor, station: Tensor) -> tuple[Tensor, list[Pooled]]:
         """The latent features, and what the decoder needs besides."""
         planes, pooled = image[:, None], []
-        with half_precision(image):
+        with half_precision(self, image):
             for block, bias in zip(self.blocks, self.biases, strict=True):
                 planes = block(planes)
                 size = list(planes.shape[2:])
@@ -80,7 +80,7 @@ class Decoder(nn.Module):
         self.blocks.append(_convolutions(width, width).append(last))
 
     def forward(self, latent: Tensor, pooled: list[Pooled]) -> Tensor:
-        with half_precision(latent):
+        with half_precision(self, latent):
             planes: Tensor = self.latent(latent).unflatten(1, self.bottom)
             for block, (indices, size) in zip(self.blocks, reversed(pooled), strict=True):
                 planes = block(functional.max_unpool2d(planes, indices, (2, 2), output_size=size))

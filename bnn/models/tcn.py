@@ -65,7 +65,7 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor, station: Tensor) -> Tensor:
         image = torch.cat([image, image.amax(1, keepdim=True) * self.clocks], dim=1)
-        with half_precision(image):
+        with half_precision(self, image):
             for block in self.blocks:
                 image = block(image, station)
         features: Tensor = self.norm(image[..., 0].float())
