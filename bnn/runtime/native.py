@@ -76,11 +76,13 @@ def _named(job: str) -> tuple[Callable[..., None], Signature]:
 
 @functools.cache
 def _load(kernel: Callable[..., None], signature: Signature) -> Callable[..., None]:
-    sources = sorted({inspect.getfile(function) for function in _helpers(kernel)} | {__file__})
+    # Whole folders, as the constants that a kernel bakes in may stand in a module of their own.
+    folders = {Path(inspect.getfile(function)).parent for function in _helpers(kernel)}
+    sources = [Path(__file__), *sorted(file for each in folders for file in each.glob("*.py"))]
     target = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     digest = hashlib.sha256(repr((signature, target, _numba_build())).encode())
     for source in sources:
-        digest.update(Path(source).read_bytes())
+        digest.update(source.read_bytes())
     symbol = f"{kernel.__name__}_{digest.hexdigest()[:20]}"
     folder = Path(os.environ.get("BBK_SIM_KERNELS") or platformdirs.user_cache_dir("bbk-kernels"))
     path = folder / f"{symbol}.o"
