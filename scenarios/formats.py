@@ -1,11 +1,10 @@
 """What kind of file a user has given, judged by what is in it."""
 
-import gzip
-import zlib
 from pathlib import Path
 from typing import Literal
 
 from scenarios.errors import InputError
+from scenarios.unpacking import unpacked
 from scenarios.xmlstream import tags
 
 Format = Literal[
@@ -55,11 +54,8 @@ def _sniff(path: Path) -> Format:
         raise InputError(f"{path}: no such file.")
     if path.is_dir() or path.suffix.lower() in _STUDY_SUFFIXES:
         return "ray study"
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            head = file.read(4096)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}: the gzip data is cut off or damaged ({error}).") from None
+    with unpacked(path) as file:
+        head = file.read(4096)
     start = head.lstrip(b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n")
     if not start:
         raise InputError(f"{path}: the file is empty.")

@@ -5,10 +5,9 @@ it, empty rows, a row of totals; any letter case and line ends; plain or gzipped
 """
 
 import csv
-import gzip
+import io
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 
 from scenarios.errors import InputError
 from scenarios.numerals import Mark, decimal_mark, is_number, parse_number
+from scenarios.unpacking import unpacked
 
 MAX_LINE_CHARS = 1_000_000
 MAX_CELLS = 5_000_000  # of a table that is read whole
@@ -148,9 +148,8 @@ def table_blocks(path: Path, cells: int = _BLOCK_CELLS) -> Iterator[Table]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+        with unpacked(path) as data, io.TextIOWrapper(data, "utf-8-sig", newline="") as file:
             while line := file.readline(MAX_LINE_CHARS):
                 if len(line) == MAX_LINE_CHARS:
                     raise InputError(
@@ -159,8 +158,6 @@ def _lines(path: Path) -> Iterator[str]:
                 yield line
     except UnicodeDecodeError:
         raise InputError(f'{path}: not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}: the gzip data is cut off or damaged ({error}).") from None
 
 
 def _rows(lines: Iterator[str], delimiter: str, path: Path) -> Iterator[Row]:

@@ -1,8 +1,6 @@
 """The one reader of XML: a stream of start tags, with entities refused."""
 
-import gzip
 import math
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenarios.errors import InputError
+from scenarios.unpacking import unpacked
 
 MAX_DEPTH = 64
 MAX_TAG_BYTES = 16 << 20
@@ -97,7 +96,7 @@ def tags(path: Path) -> Iterator[Tag]:
     parser.StartDoctypeDeclHandler = doctype
     read_bytes = 0
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with unpacked(path) as file:
             while block := file.read(_BLOCK_BYTES):
                 parser.Parse(block)
                 read_bytes += len(block)
@@ -109,10 +108,6 @@ def tags(path: Path) -> Iterator[Tag]:
             raise InputError(f"{path}: the file is empty.")
         parser.Parse(b"", True)
         yield from found
-    except EOFError:
-        raise refuse("the file is cut off: its gzip stream ends early") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}: the gzip data is damaged ({error}).") from None
     except LookupError as error:
         raise refuse(str(error)) from None
     except expat.ExpatError as error:

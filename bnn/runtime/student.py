@@ -1,14 +1,9 @@
 """Run a student's ONNX file."""
 
-import os
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime loads
-
-import onnxruntime
 
 from bnn.runtime.atlas import Atlas
 from bnn.runtime.estimate import INPUTS, OUTPUTS, Estimate, conclude
@@ -16,6 +11,7 @@ from bnn.runtime.evidence import Evidence, gather_snapshots, match_options
 from bnn.runtime.grid import Grid
 from bnn.runtime.native import bound, compiled, unchecked
 from bnn.runtime.peaks import peak_options
+from bnn.runtime.session import open_session
 
 FORMAT_VERSION = 1
 PLAIN_OUTPUTS = ["mean", "aleatoric", "epistemic"]
@@ -29,11 +25,8 @@ class Student:
     """ADCPMs [vehicle, beam, tap] in, an `Estimate` out, in one pass on one core."""
 
     def __init__(self, file: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+            self._session = open_session(file)
             facts = self._session.get_modelmeta().custom_metadata_map
             if int(facts.get("format_version", 1)) > FORMAT_VERSION:
                 raise ValueError("a newer bbk-sim wrote it")

@@ -1,15 +1,13 @@
 """A tuned model's file, opened for use. It needs no torch."""
 
 import json
-import os
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime
+from bnn.runtime.session import open_session
 
 Doubles = NDArray[np.float64]
 
@@ -40,10 +38,8 @@ class TunedModel:
     """Maps [row, feature] to `Estimates`. Bytes that are no such model raise `ValueError`."""
 
     def __init__(self, data: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+            self._session = open_session(data)
             stored = self._session.get_modelmeta().custom_metadata_map
             version = int(stored["format_version"])
             self.features = tuple(map(str, json.loads(stored["features"])))

@@ -1,8 +1,6 @@
 """Buildings from GeoJSON."""
 
-import gzip
 import json
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from scenarios.city.buildings import Map, Outline, tagged_outline
 from scenarios.city.frame import DEGREES, Coordinates, is_known
 from scenarios.errors import InputError
 from scenarios.formats import MAX_MB
+from scenarios.unpacking import unpacked
 
 MAX_BYTES = MAX_MB["GeoJSON"] << 20  # unpacked
 # An export of everything in OpenStreetMap holds polygons that are not buildings.
@@ -51,7 +50,7 @@ def read_geojson(path: Path) -> Map:
 
 def _load(path: Path) -> Any:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with unpacked(path) as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InputError(f"{path}: over the limit of {MAX_BYTES >> 20} MB. Cut out the area.")
@@ -60,7 +59,7 @@ def _load(path: Path) -> Any:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise InputError(f"{path}: the JSON is nested too deeply.") from None
-    except (UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except UnicodeDecodeError as error:
         raise InputError(f"{path}: cannot be read: {error}.") from None
 
 
