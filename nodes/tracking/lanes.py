@@ -35,6 +35,19 @@ def lane_points(position_m: Floats, velocity_mps: Floats) -> Floats:
     return np.asarray(np.round(points[once][np.argsort(points[once, EAST], kind="stable")], 3))
 
 
+def aside_m(places_m: Floats, lanes: Floats) -> Floats:
+    """How far each [place, east north] is from the nearest stretch of lane; zero with none."""
+    if len(lanes) == 0:
+        return np.zeros(len(places_m))
+    from scipy.spatial import KDTree  # slow to import, and no station needs it
+
+    nearest = list(range(1, min(len(lanes), 8) + 1))
+    apart_m, point = KDTree(lanes[:, :AHEAD_EAST]).query(places_m, nearest)
+    along_m = np.vecdot(lanes[point, :AHEAD_EAST] - places_m[:, None], lanes[point, AHEAD_EAST:])
+    across_m2 = (apart_m**2 - along_m**2).clip(0)
+    return np.asarray(np.sqrt(across_m2 + (np.abs(along_m) - STRETCH_M).clip(0) ** 2).min(axis=1))
+
+
 def follow_lanes(track: Floats, lanes: Floats) -> None:
     """Update a track in place. This is a part of a kernel."""
     east, north, c = track[MEAN], track[MEAN + 1], COVARIANCE

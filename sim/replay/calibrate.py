@@ -26,7 +26,7 @@ from sim.replay.stage import fusing, set_stage, survey_lanes
 
 Floats = NDArray[np.float64]
 
-STAGE_VERSION = 4
+STAGE_VERSION = 5
 GROUPS = 4  # the first features: no site, one, two, more
 LEAST_POSITIONS = 30
 # Consecutive positions share their errors, so a coefficient's prior is as strong as many of them.
@@ -37,6 +37,7 @@ TAIL_SHARE = 0.8
 # Half of the promised 1%: the vehicles in service are not the ones that it is fitted on.
 PROTECTION_RISK = 0.004
 UNKNOWN_FACTOR = 4.5  # over the epistemic sigma that one position in ten passes
+DRIFT = 0.02
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def calibrate(builder: Builder) -> Calibrated:
         builder.cache.store("calibration", key, arrays | survey_advice(sensed))
     stored = dict(builder.cache.require("calibration", key))
     thin, wide, protection = (tuple(stored.pop(name)) for name in ("thin", "wide", "protection"))
-    fitted = Calibration(thin, wide, protection, float(stored.pop("unknown_m")))
+    unknown_m, drift = (float(stored.pop(name)) for name in ("unknown_m", "drift"))
+    fitted = Calibration(thin, wide, protection, unknown_m, drift)
     if not scenario.fusion.calibrate:
         fitted = Calibration()
     return Calibrated(fitted, pd.DataFrame(stored))
@@ -106,7 +108,7 @@ def fit_calibration(
     beyond = np.log(ratio / GAUSSIAN_PROTECTION) - table @ protection
     protection[:GROUPS] += np.quantile(beyond, 1 - PROTECTION_RISK, method="higher")
     unknown_m = UNKNOWN_FACTOR * float(np.quantile(tracks[:, r.UNKNOWN], 0.9)) or np.inf
-    return Calibration(thin, wide, tuple(protection.tolist()), unknown_m)
+    return Calibration(thin, wide, tuple(protection.tolist()), unknown_m, DRIFT)
 
 
 def _log_scales(table: Floats, squares: Floats, freedom: float) -> Floats:

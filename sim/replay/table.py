@@ -15,7 +15,7 @@ def tracks_table(sensed: Sensed, tracks: Rows, calibration: Calibration) -> pd.D
     """A row for every position, as `Record.tracks` has it. `latency_ms` is left empty."""
     drives, size = sensed.drives, len(sensed.drives)
     none = np.where(tracks[:, r.WEIGHT] == 0, np.nan, 0.0)
-    covariance = calibration.covariance(tracks)
+    covariance = calibration.covariance(tracks, sensed.lanes)
     pairs = np.unique(
         np.column_stack([sensed.position, sensed.station_site[sensed.station]]), axis=0
     )
@@ -33,7 +33,7 @@ def tracks_table(sensed: Sensed, tracks: Rows, calibration: Calibration) -> pd.D
             "sites": np.bincount(pairs[:, 0], minlength=size),
             "los_sites": sensed.los_sites,
             "latency_ms": np.nan,
-            "protection_m": calibration.protection_m(tracks) + none,
+            "protection_m": calibration.protection_m(tracks, covariance) + none,
             "epistemic_m": sensed.epistemic_m(),
             "speed_mps": np.linalg.norm(drives.velocity_mps, axis=1),
             "street": drives.street,

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -56,3 +58,16 @@ def test_an_ellipse_is_wide_where_most_stations_do_not_know_the_street():
     assert sigma_m[:50].max() < 0.3
     assert sigma_m[50] > 5
     assert sigma_m[60:].max() < 0.3
+
+
+def test_an_ellipse_is_wider_beside_the_surveyed_lanes():
+    calibration = fit_calibration(overconfident(0, 1000), FUSION)
+    fresh = overconfident(1, 1)
+    plain = track(fresh, FUSION, calibration).iloc[0]
+    for aside_m, more_m in {0.5: 0, 4: 0.06, 50: 0.1}.items():
+        east_m = plain["est_x_m"] + np.arange(-20, 20, 3.0)
+        lane = [[each_m, plain["est_y_m"] + aside_m, 1, 0] for each_m in east_m]
+        beside = track(replace(fresh, lanes=np.array(lane)), FUSION, calibration).iloc[0]
+        assert beside["est_x_m"] == plain["est_x_m"]
+        assert beside["cov_yy"] - plain["cov_yy"] == pytest.approx(more_m**2)
+        assert (beside["protection_m"] > plain["protection_m"]) == (more_m > 0)
