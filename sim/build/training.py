@@ -56,8 +56,8 @@ class Training:
 
     def key(self, survey_key: str) -> str:
         """What a student of that survey is cached under."""
-        own = self.model.autoencoder if self.model.kind == "autoencoder" else None
-        kind = self.plug_in or self.model.kind
+        own = None if self.model.kind == "bbk" else self.model.autoencoder
+        kind = (self.plug_in, self.model.tcn) if self.plug_in else self.model.kind
         return fingerprint(STAGE_VERSION, kind, own, self.settings, survey_key)
 
     def run(self, surveys: Sequence[Survey]) -> list[Trained]:
