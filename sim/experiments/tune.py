@@ -8,10 +8,10 @@ from sim.cluster.pool import open_pool
 from sim.experiments.predict import PREDICTIONS
 from sim.experiments.tuning.outcome import FILES, MODEL, SCENARIO, Tuning, write_outcome
 from sim.experiments.tuning.searching import Plan
-from sim.experiments.tuning.settings import Changes, SearchSettings, Wishes, require_key
+from sim.experiments.tuning.settings import Changes, SearchSettings, Wishes
 from sim.experiments.tuning.splits import load_dataset
 from sim.experiments.tuning.table import table_space, tune_table
-from sim.files.scenario import load_scenario, setting_fields
+from sim.files.scenario import load_scenario, require_key, setting_fields
 from sim.results.folder import check_folder
 
 

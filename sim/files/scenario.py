@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -159,11 +159,16 @@ def _leaves(values: Values, fields: Values, prefix: str = "") -> Iterator[tuple[
             yield prefix + name, value
 
 
-def _tidy(key: str, value: Any, fields: Values, place: str, folder: Path) -> Any:
-    if key not in fields:
-        namesakes = [each for each in fields if each.split(".")[-1] == key.split(".")[-1]]
-        nearest = difflib.get_close_matches(key, namesakes or fields, n=1, cutoff=0)[0]
+def require_key(key: str, valid: Collection[str], place: str = "--set") -> None:
+    """Refuse a key that is none of the valid ones, and name the nearest."""
+    if key not in valid:
+        namesakes = [each for each in valid if each.split(".")[-1] == key.split(".")[-1]]
+        nearest = difflib.get_close_matches(key, namesakes or valid, n=1, cutoff=0)[0]
         raise InputError(f"{place}: unknown key {key}. The nearest valid key is {nearest}.")
+
+
+def _tidy(key: str, value: Any, fields: Values, place: str, folder: Path) -> Any:
+    require_key(key, fields, place)
     kind = str(fields[key].annotation)
     if isinstance(value, bool) and "bool" not in kind:
         raise InputError(f"{place}: {key} does not take {str(value).lower()}.")

@@ -85,7 +85,7 @@ def write_files(out: Path, files: Mapping[str, bytes], optional: Collection[str]
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
-            with _lock(out):
+            with lock_for(out):
                 # All old files leave before a new one enters, so even a kill cannot mix the two.
                 leave = [(out / name, old / name) for name in names if os.path.lexists(out / name)]
                 _move_all(leave + [(new / name, out / name) for name in files])
@@ -95,9 +95,9 @@ def write_files(out: Path, files: Mapping[str, bytes], optional: Collection[str]
         ) from error
 
 
-def _lock(out: Path) -> FileLock:
-    """Two commands that finish at once take turns. The lock's file stays out of the results."""
-    return FileLock(Path(tempfile.gettempdir(), f"bbk-sim-{fingerprint(str(out.resolve()))}.lock"))
+def lock_for(path: Path) -> FileLock:
+    """The lock of commands that write to this path. Its own file stays out of the results."""
+    return FileLock(Path(tempfile.gettempdir(), f"bbk-sim-{fingerprint(str(path.resolve()))}.lock"))
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

@@ -2,17 +2,17 @@
 
 import contextlib
 import json
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import TypeAdapter
 
 from bnn.tuning.study import Trial
 from scenarios.errors import InputError
-from sim.files.cache import fingerprint, write_atomically
+from sim.files.cache import write_atomically
+from sim.results.folder import lock_for
 
 FORMAT_VERSION = 1
 
@@ -50,10 +50,9 @@ def read_journal(path: Path) -> list[Trial]:
 def open_journal(folder: Path, key: str) -> Iterator[Journal]:
     """The study that `key` names. Those of other data or settings stay as they are."""
     path = folder / f"study-{key}.jsonl"
-    lock = Path(tempfile.gettempdir(), f"bbk-sim-{fingerprint(str(path.resolve()))}.lock")
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(lock, timeout=0))
+            stack.enter_context(lock_for(path).acquire(timeout=0))
         except Timeout:
             raise InputError(f"{path}: another `bbk-sim tune` is running this study.") from None
         trials = read_journal(path) if path.exists() else []

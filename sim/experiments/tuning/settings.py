@@ -1,14 +1,13 @@
 """What `tune --set` takes: `search.*`, `space.*`, and a scenario's own keys."""
 
-import difflib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Field, ValidationError
 
 from bnn.tuning.space import Space
 from scenarios.errors import InputError
-from sim.files.scenario import parse_change
+from sim.files.scenario import parse_change, require_key
 
 Changes = Sequence[str] | Mapping[str, object]
 
@@ -57,14 +56,6 @@ class Wishes:
                 f"--set: search.{fault['loc'][0]}: {fault['msg']}, not {fault['input']!r:.80}"
             ) from None
         return cls(search, sections["space"], scenario)
-
-
-def require_key(key: str, valid: Collection[str]) -> None:
-    """Refuse a key that is none of the valid ones, and name the nearest."""
-    if key not in valid:
-        namesakes = [each for each in valid if each.split(".")[-1] == key.split(".")[-1]]
-        nearest = difflib.get_close_matches(key, namesakes or valid, n=1, cutoff=0)[0]
-        raise InputError(f"--set: unknown key {key}. The nearest valid key is {nearest}.")
 
 
 def changed_space(space: Space, wishes: Mapping[str, object]) -> Space:
