@@ -52,7 +52,7 @@ class Benchmark:
 
 
 def bench(
-    scenario: Scenario,
+    scenario: Scenario | None = None,
     out: Path | str = "results/bench",
     address: str | None = None,
     quick: bool = False,
@@ -61,7 +61,7 @@ def bench(
 
     The stations always run on Ray, and without the scenario's faults and backhaul.
     """
-    out = Path(out)
+    scenario, out = scenario or Scenario(), Path(out).expanduser()
     check_folder(out, FILES)
     effort = QUICK if quick else FULL
     figures = _measure(*_prepare(scenario, address, effort.rounds), effort)

@@ -20,7 +20,7 @@ from sim.results.folder import check_folder
 
 
 def compare(
-    scenario: Scenario,
+    scenario: Scenario | None = None,
     out: Path | str = "results/compare",
     address: str | None = None,
     methods: Sequence[str] = (),
@@ -31,7 +31,7 @@ def compare(
     A method is a built-in name, or a model as `model.kind` takes it. A rule is what `fusion.rule`
     takes. With neither, the default methods are compared.
     """
-    out = Path(out)
+    scenario, out = scenario or Scenario(), Path(out).expanduser()
     if methods and rules:
         raise InputError("--methods and --rules: give one of them. They are two comparisons.")
     check_folder(out, FILES)

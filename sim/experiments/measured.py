@@ -34,7 +34,7 @@ class MeasuredStudent:
 
     def save(self, path: Path | str) -> None:
         """Write the ONNX file, which `load_student` and `model.kind` take."""
-        write_atomically(Path(path), self.onnx)
+        write_atomically(Path(path).expanduser(), self.onnx)
 
     @cached_property
     def _student(self) -> Student:
@@ -43,7 +43,7 @@ class MeasuredStudent:
 
 def load_student(path: Path | str) -> MeasuredStudent:
     """A student that was saved."""
-    student = MeasuredStudent(Path(path).read_bytes())
+    student = MeasuredStudent(Path(path).expanduser().read_bytes())
     try:
         Student(student.onnx)
     except StudentError as error:

@@ -50,7 +50,7 @@ def reproduce(
 ) -> Reproduction:
     """Write `NAME.html` and `NAME.csv` for one of `EXPERIMENTS`, or for all six of the paper's."""
     names = PAPERS_OWN if figure is None else [_experiment(figure)]
-    scenario, out, figures = scenario or Scenario(), Path(out), {}
+    scenario, out, figures = scenario or Scenario(), Path(out).expanduser(), {}
     check_folder(out, [f"{name}.{kind}" for name in names for kind in ("html", "csv")])
     with open_pool(scenario.cluster, address) as pool:
         builder = Builder(scenario, pool)

@@ -24,10 +24,10 @@ def run(
     """
     scenario = scenario or Scenario()
     if out is not None:
-        check_results_folder(Path(out))
+        check_results_folder(Path(out).expanduser())
     with open_pool(scenario.cluster, address) as pool:
         builder = Builder(scenario, pool)
         record = replay(builder, likelihoods)
     if out is None:
         return make_results(record, builder.world, scenario)
-    return write_results(record, builder.world, scenario, Path(out))
+    return write_results(record, builder.world, scenario, Path(out).expanduser())

@@ -29,7 +29,7 @@ def sweep(
     `vary` is `{"radio.tx_power_dbm": [13, 23], "seed": [0, 1]}`, or the same as the command line's
     texts. Runs that `out` already holds are not repeated, so an interrupted sweep resumes.
     """
-    out, grid = Path(out), make_grid(scenario, vary)
+    out, grid = Path(out).expanduser(), make_grid(scenario, vary)
     check_folder(out, FILES)
     (swept,) = run_grids([grid], out, address)
     return write_sweep(swept, scenario.name, out)

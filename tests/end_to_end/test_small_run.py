@@ -33,3 +33,9 @@ def test_both_backends_write_the_same_tracks(on_ray, small, tmp_path):
         ours.drop(columns="latency_ms"), theirs.drop(columns="latency_ms")
     )
     assert (tmp_path / "likelihoods.csv").read_bytes() == (on_ray / "likelihoods.csv").read_bytes()
+
+
+def test_a_tilde_from_python_is_the_home_folder(small, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.path.expanduser", lambda text: text.replace("~", str(tmp_path), 1))
+    run(small.changed({"replay.duration_s": 2}), out="~/mine")
+    assert (tmp_path / "mine/tracks.csv").is_file()
