@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import maximum_filter
+from threadpoolctl import threadpool_limits
 
 Complex = NDArray[np.complex128]
 Doubles = NDArray[np.float64]
@@ -66,18 +67,19 @@ def arrival_angles(csi: ArrayLike, spacing_wavelengths: float = 0.5) -> Doubles:
     across = np.exp(2j * np.pi * turns[:, None] * np.arange(antennas))  # [angle, antenna]
     along = np.exp(-2j * np.pi * np.outer(np.arange(DELAYS) / DELAYS, np.arange(subcarriers)))
     angles = np.empty((len(values), PATHS))
-    for packet, channel in enumerate(values):
-        looks = sliding_window_view(channel, part).reshape(-1, part[0] * part[1])
-        signals = np.linalg.svd(looks, full_matrices=False).Vh[:PATHS].reshape(-1, *part)
-        fit = across[:, : part[0]] @ signals.conj() @ along[:, : part[1]].T
-        spectrum = (np.abs(fit) ** 2).sum(0)  # [angle, delay]
-        peaks = spectrum * (spectrum == maximum_filter(spectrum, 3, mode=("nearest", "wrap")))
-        highest = np.argpartition(-peaks, PATHS, axis=None)[:PATHS]
-        angle, delay = np.unravel_index(highest, peaks.shape)
-        # The height of a MUSIC peak says nothing of the path's power.
-        paths = (across[angle, :, None] * along[delay, None]).reshape(PATHS, -1)
-        gains = np.linalg.lstsq(paths.T, channel.ravel())[0]
-        angles[packet] = ANGLES_DEG[angle[np.argsort(-np.abs(gains))]]
+    with threadpool_limits(1):  # small matrices: beside a busy core, threads cost six times
+        for packet, channel in enumerate(values):
+            looks = sliding_window_view(channel, part).reshape(-1, part[0] * part[1])
+            signals = np.linalg.svd(looks, full_matrices=False).Vh[:PATHS].reshape(-1, *part)
+            fit = across[:, : part[0]] @ signals.conj() @ along[:, : part[1]].T
+            spectrum = (np.abs(fit) ** 2).sum(0)  # [angle, delay]
+            peaks = spectrum * (spectrum == maximum_filter(spectrum, 3, mode=("nearest", "wrap")))
+            highest = np.argpartition(-peaks, PATHS, axis=None)[:PATHS]
+            angle, delay = np.unravel_index(highest, peaks.shape)
+            # The height of a MUSIC peak says nothing of the path's power.
+            paths = (across[angle, :, None] * along[delay, None]).reshape(PATHS, -1)
+            gains = np.linalg.lstsq(paths.T, channel.ravel())[0]
+            angles[packet] = ANGLES_DEG[angle[np.argsort(-np.abs(gains))]]
     return angles
 
 

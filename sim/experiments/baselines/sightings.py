@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from bnn.baselines.arrivals import arrival
 from bnn.baselines.geometry import Sightings
@@ -63,12 +64,13 @@ def measure_site(sectors: Sequence[Air], grid: Grid) -> Arrays:
     best = power.argmax(0)[position]
     elements = beam_matrix(grid.rows, grid.columns).astype(np.complex64)
     measured, seconds = np.empty((len(position), 3)), 0.0
-    for index, (row, sector) in enumerate(zip(position, best, strict=True)):
-        air = sectors[sector]
-        response = elements @ air.channel(np.array([row]))[0]
-        began_s = time.process_time()
-        measured[index] = arrival(response, grid, air.radio.subcarriers)
-        seconds += time.process_time() - began_s
+    with threadpool_limits(1):  # small matrices: beside a busy core, threads cost six times
+        for index, (row, sector) in enumerate(zip(position, best, strict=True)):
+            air = sectors[sector]
+            response = elements @ air.channel(np.array([row]))[0]
+            began_s = time.process_time()
+            measured[index] = arrival(response, grid, air.radio.subcarriers)
+            seconds += time.process_time() - began_s
     axes = np.array([array_axes(a.sector.bearing_deg, a.sector.tilt_deg)[1:] for a in sectors])
     return {
         "position": position,
