@@ -9,7 +9,7 @@ BUILD_PACKAGES := libllvm19 libx11-6 libxext6 libxrender1 libgl1 libatomic1
 # A browser for the report, and network namespaces for the cluster.
 TEST_PACKAGES := chromium iproute2 nftables strace util-linux
 
-.PHONY: demo setup test lint check-real speed builtin docs
+.PHONY: demo setup test lint check-real speed builtin docs test-packages test-libraries
 
 demo: .venv/run
 	$(BIN)/bbk-sim run --out results
@@ -17,7 +17,7 @@ demo: .venv/run
 setup: .venv/build
 
 test: lint
-	$(BIN)/pytest -q --durations=10
+	$(BIN)/pytest -q --durations=10 -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/test
 	$(BIN)/ruff check .
@@ -53,9 +53,14 @@ $(BIN)/python:
 	touch .venv/run $@
 
 .venv/test: pyproject.toml constraints.txt | $(BIN)/python
-	$(call apt,$(BUILD_PACKAGES) $(TEST_PACKAGES))
-	$(PIP) -e '.[build,test]'
+	$(MAKE) --no-print-directory -j2 test-packages test-libraries
 	touch .venv/run .venv/build $@
+
+test-packages:
+	$(call apt,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+
+test-libraries:
+	$(PIP) --no-compile -e '.[build,test]'
 
 define apt
 	@if ! command -v apt-get >/dev/null; then echo "Not Debian or Ubuntu: install your system's $(1)"; \

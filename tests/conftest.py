@@ -1,6 +1,8 @@
 import os
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import bnn  # noqa: F401  before any test imports torch, as in the product
@@ -12,10 +14,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """An empty cache. To build only once while developing, name a folder in BBK_SIM_TEST_CACHE."""
-    folder = os.environ.get("BBK_SIM_TEST_CACHE") or tmp_path_factory.mktemp("cache")
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder = os.environ.get("BBK_SIM_TEST_CACHE") or shared / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BBK_SIM_CACHE", str(folder))
-        yield
+        yield Path(folder)
 
 
 SMALL = {
@@ -42,7 +46,8 @@ def small(private_cache):
     from sim.files.scenario import load_scenario
 
     scenario = load_scenario(None, SMALL)
-    build(scenario)
+    with FileLock(private_cache / "small.lock"):
+        build(scenario)
     return scenario.changed({"cluster.backend": "local"})
 
 
