@@ -25,7 +25,7 @@ from sim.replay.offline import track
 from sim.replay.sensed import sense
 from sim.results.scores import MOVING_MPS, by_hearing_sites, errors_m, quantile, score
 
-FRESH_SEEDS = (201, 202, 203)
+FRESH_SEEDS = (301, 302, 303)
 THIN_SURVEY, EXTRA_POSITIONS = 0.15, 400
 
 

@@ -143,7 +143,7 @@ def report():
 
 def write_inputs(times):
     """A site's usual share of the traffic is that within its reach: a third of the default."""
-    fleets = {"survey": 33, "calibration": 8, "test": 7}
+    fleets = {"survey": 33, "calibration": 17, "test": 7}
     fleets = {f"traffic.{name}_vehicles": round(times * count) for name, count in fleets.items()}
     Path("site").mkdir()
     Path("site/scenario.toml").write_text(bbk_sim.load_scenario(None, ONE_SITE | fleets).to_toml())

@@ -104,7 +104,7 @@ class TrafficSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
     survey_seed: int = Field(1, ge=0, description="Draws the survey and calibration vehicles.")
     test_seed: int = Field(2, ge=0, description="Draws the test vehicles.")
     survey_vehicles: int = Field(100, ge=1, le=5000, description="They gather training data.")
-    calibration_vehicles: int = Field(25, ge=1, le=5000, description="They scale uncertainty.")
+    calibration_vehicles: int = Field(50, ge=1, le=5000, description="They scale uncertainty.")
     test_vehicles: int = Field(
         20, ge=1, le=5000, description="They are scored. A larger `replay.vehicles` raises it."
     )
