@@ -89,7 +89,9 @@ def _trained(kind: str, builder: Builder) -> tuple[Locator, str]:
     settings = model.autoencoder
     budget = autoencoder.budget_of(settings, builder.scenario.training, seed)
     fitted = autoencoder.fit(grid, settings, examples, centres_m, budget)
-    locator = autoencoder.add_uncertainty(settings.uncertainty, fitted, examples, centres_m, budget)
+    locator = autoencoder.uncertainty_adder(fitted, examples, centres_m, budget)(
+        settings.uncertainty
+    )
     return locator, describe(autoencoder.label(settings), examples)
 
 

@@ -5,7 +5,7 @@
 3. A copy of the whole network learns from the teacher on unlabelled snapshots (equation 23).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -90,7 +90,7 @@ def train_shared(
     budget = budget_of(settings, training, surveys[0].seed)
     centres_m = examples.centres_m(len(surveys))
     fitted = fit(grid, settings, examples, centres_m, budget)
-    locator = add_uncertainty(settings.uncertainty, fitted, examples, centres_m, budget)
+    locator = uncertainty_adder(fitted, examples, centres_m, budget)(settings.uncertainty)
     return student_files(locator, grid, examples, label(settings))
 
 
@@ -135,16 +135,20 @@ def fit(
     return network
 
 
-def add_uncertainty(
-    way: str, fitted: Autoencoder, examples: Examples, centres_m: Tensor, budget: Budget
-) -> Locator:
-    """Make the positioning module Bayesian in one of `WAYS`. The fit stays as it is."""
+def uncertainty_adder(
+    fitted: Autoencoder, examples: Examples, centres_m: Tensor, budget: Budget
+) -> Callable[[str], Locator]:
+    """Makes the positioning module Bayesian in any of `WAYS`, from one encoding of the survey."""
     pool = unlabelled(examples, budget.student_steps * budget.batch, budget.seed)
     data = latent_data(fitted, examples, pool, centres_m, budget.batch)
-    if way in TEACHINGS:
-        student = _teach(TEACHINGS[way], fitted, pool, data, budget)
-        return Locator(student.encoder, student.head, centres_m)
-    return Locator(fitted.encoder, WAYS[way](fitted.head, data, budget), centres_m)
+
+    def add(way: str) -> Locator:
+        if way in TEACHINGS:
+            student = _teach(TEACHINGS[way], fitted, pool, data, budget)
+            return Locator(student.encoder, student.head, centres_m)
+        return Locator(fitted.encoder, WAYS[way](fitted.head, data, budget), centres_m)
+
+    return add
 
 
 def unlabelled(examples: Examples, size: int, seed: int) -> Examples:

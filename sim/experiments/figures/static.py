@@ -73,11 +73,10 @@ def figure_7(builder: Builder) -> Figure:
 def uncertainty(builder: Builder) -> Figure:
     """Every way to get uncertainty, each from the same fit."""
     site, tracks, rows = _busiest_site(builder), {}, []
+    add = autoencoder.uncertainty_adder(site.fitted, site.survey, site.centres_m, site.budget)
     for way in progress(WAYS, "Ways to get uncertainty", len(WAYS)):
         began_s = time.perf_counter()
-        locator = autoencoder.add_uncertainty(
-            way, site.fitted, site.survey, site.centres_m, site.budget
-        )
+        locator = add(way)
         training_s = time.perf_counter() - began_s
         said = locate(locator, site.replayed)
         tracks[way] = _as_tracks(said, site.replayed)
