@@ -60,7 +60,7 @@ test-packages:
 	$(call apt,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 
 test-libraries:
-	$(PIP) --no-compile -e '.[build,test]'
+	$(PIP) -e '.[build,test]'
 
 define apt
 	@if ! command -v apt-get >/dev/null; then echo "Not Debian or Ubuntu: install your system's $(1)"; \

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """An empty cache. To build only once while developing, name a folder in BBK_SIM_TEST_CACHE."""
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    folder = os.environ.get("BBK_SIM_TEST_CACHE") or shared / "cache"
+    folder = os.environ.get("BBK_SIM_TEST_CACHE") or tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BBK_SIM_CACHE", str(folder))
         yield Path(folder)
@@ -40,13 +39,19 @@ SMALL = {
 
 
 @pytest.fixture(scope="session")
-def small(private_cache):
+def small(private_cache, tmp_path_factory):
     """Three sites, sent once through SUMO, Sionna RT and training on Ray. Its backend is local."""
     from sim.experiments.build import build
     from sim.files.scenario import load_scenario
 
     scenario = load_scenario(None, SMALL)
-    with FileLock(private_cache / "small.lock"):
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the first worker builds it, and the other copies it
+        shared = tmp_path_factory.getbasetemp().parent / "small"
+        with FileLock(shared.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
+            patch.setenv("BBK_SIM_CACHE", str(shared))
+            build(scenario)
+        shutil.copytree(shared, private_cache, dirs_exist_ok=True)
+    else:
         build(scenario)
     return scenario.changed({"cluster.backend": "local"})
 

@@ -63,7 +63,7 @@ def test_a_full_disk_loses_nothing_that_was_stored(tmp_path):
 def test_a_killed_build_resumes_and_two_builds_share_the_cache(small, small_builder, tmp_path):
     """Two students are taken away, and built again in two goes."""
     expected = small_builder.students()
-    shutil.copytree(user_folder(), tmp_path / "cache", ignore=shutil.ignore_patterns(".partial-*"))
+    shutil.copytree(user_folder(), tmp_path / "cache")
     students = tmp_path / "cache/students"
     cache = Cache(tmp_path / "cache")
     ours = [
