@@ -51,6 +51,17 @@ class Whole(nn.Module):
         return self.centre + self.unit * mean.double(), *covariances
 
 
+class Committee(nn.Module):
+    """The mean of several networks' answers."""
+
+    def __init__(self, members: Sequence[Whole]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, ...]:
+        return (torch.stack([member(features)[0] for member in self.members]).mean(0),)
+
+
 def linear(layer: Layer) -> nn.Linear:
     module = nn.Linear(*layer.weight.shape)
     module.load_state_dict(
@@ -70,7 +81,7 @@ def plain(network: Network) -> Whole:
     return Whole(network, nn.Sequential(body(network), linear(network.layers[-1])))
 
 
-def export_model(whole: Whole, features: Sequence[str], targets: Sequence[str]) -> bytes:
+def export_model(whole: nn.Module, features: Sequence[str], targets: Sequence[str]) -> bytes:
     """The file that `TunedModel` opens. It names the columns that go in and come out."""
     example = torch.ones(2, len(features), dtype=torch.float64)
     names = {"features": json.dumps(list(features)), "targets": json.dumps(list(targets))}

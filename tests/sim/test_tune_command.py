@@ -216,3 +216,13 @@ def test_a_scenario_is_tuned_without_its_test_vehicles(small, tmp_path, monkeypa
     assert asked == {"survey", "calibration"} and result.error_m.test is None
     with pytest.raises(InputError, match="would replace yours"):
         tune(tmp_path, tmp_path)
+
+
+def test_averaged_networks_are_no_worse_than_the_winner_and_predict_as_scored(files, tmp_path):
+    alone = tuned(files, tmp_path, 30)
+    several = tuned(files, tmp_path, 30, "search.members=5")
+    assert several.best == alone.best
+    assert several.error_m.validation <= alone.error_m.validation
+    assert predict(tmp_path, files / "test.csv", tmp_path).error_m == several.error_m.test
+    with pytest.raises(InputError, match="one network"):
+        tuned(files, tmp_path, 30, "search.members=5", bayesian=True)

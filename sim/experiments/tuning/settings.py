@@ -20,6 +20,7 @@ class SearchSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
     workers: int | None = Field(None, ge=1, description="Trials at a time; else one to a core.")
     epochs: int | None = Field(None, ge=1, le=100_000, description="Of a whole trial.")
     final_epochs: int | None = Field(None, ge=1, le=100_000, description="Of the full training.")
+    members: int | None = Field(None, ge=1, le=15, description="Most networks to average.")
     split_seed: int = Field(0, ge=0, description="Of the choice of validation and test rows.")
     stations: int = Field(4, ge=1, le=1000, description="A scenario's stations to train.")
 

@@ -1,7 +1,8 @@
 """Tuning a network on a table of measurements."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from bnn.tuning.committee import candidates, default_members, elect
 from bnn.tuning.regression import Network, Regression, default_epochs, mean_distance
 from bnn.tuning.space import Config, Space
 from bnn.tuning.spaces import PRESETS
@@ -31,34 +32,47 @@ def tune_table(
     dataset: Dataset, space: Space, plan: Plan, seed: int, pool: Pool, bayesian: bool
 ) -> tuple[Study, Winner]:
     """Search, train the winner in full, and only then look at the test rows."""
+    if bayesian and (plan.settings.members or 1) > 1:
+        raise InputError("--bayesian teaches one network: leave out search.members.")
     for line in dataset.notes:  # now too, while it costs nothing to start again
         note(line)
     train, validation, settings = dataset.train, dataset.validation, plan.settings
     objective = Regression(train, validation, settings.epochs or default_epochs(len(train.targets)))
     study = run_study(plan, space, objective, fingerprint(train, validation), seed, pool)
-    best = min(study.trials, key=lambda trial: trial.error)
-    epochs = settings.final_epochs or final_epochs(objective, best, plan.budget_s)
-    network = train_winner(
-        objective, best, epochs, lambda states, n: progress(states, "Training the winner", n)
-    )
-    data = _export(network, dataset, bayesian, seed)
+    members = settings.members or (1 if bayesian else default_members(plan.budget_s))
+    trials = candidates(study.trials, members)
+    share_s = plan.budget_s / len(trials)
+    lengths = [settings.final_epochs or final_epochs(objective, each, share_s) for each in trials]
+    networks = [
+        train_winner(objective, trial, epochs, lambda states, n: progress(states, "Training", n))
+        for trial, epochs in zip(trials, lengths, strict=True)
+    ]
+    data, kept = _export(networks, dataset, bayesian, seed)
     trained = (
-        f"The winner was trained for {epochs:g} epochs, and was best after {network.epochs:.0f}."
+        f"The winner was trained for {lengths[0]:g} epochs, and was best after "
+        f"{networks[0].epochs:.0f}."
     )
-    return study, _score(best.config, data, dataset, trained)
+    if others := ", ".join(str(trials[each].number) for each in kept[1:]):
+        trained += f" The model averages it with the networks of these trials: {others}."
+    return study, _score(trials[0].config, data, dataset, trained)
 
 
-def _export(network: Network, dataset: Dataset, bayesian: bool, seed: int) -> bytes:
+def _export(
+    networks: Sequence[Network], dataset: Dataset, bayesian: bool, seed: int
+) -> tuple[bytes, list[int]]:
+    """The model's file, and which of the networks it holds."""
     # Torch loads only now, so that bad input and the first trial do not wait for it.
     from bnn.tuning.bayesian import student
-    from bnn.tuning.modules import export_model, plain
+    from bnn.tuning.modules import Committee, export_model, plain
 
+    names, validation = (dataset.layout.features, dataset.layout.targets), dataset.validation
     if bayesian:
         note("Sampling a teacher and teaching its student.")
-    whole = (
-        student(network, dataset.train, dataset.validation, seed) if bayesian else plain(network)
-    )
-    return export_model(whole, dataset.layout.features, dataset.layout.targets)
+        return export_model(student(networks[0], dataset.train, validation, seed), *names), [0]
+    wholes = [plain(network) for network in networks]
+    answers = [TunedModel(export_model(each, *names))(validation.features).mean for each in wholes]
+    kept = elect(answers, validation.targets)
+    return export_model(Committee([wholes[each] for each in kept]), *names), kept
 
 
 def _score(config: Config, data: bytes, dataset: Dataset, trained: str) -> Winner:
