@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from sim.build.builder import Builder
+from sim.build.training import Training
 from sim.files.cache import Cache, user_folder
+from sim.files.scenario import Scenario
 
 ROOT = Path(__file__).parents[2]
 OPENING = """
@@ -96,3 +98,14 @@ def test_a_killed_build_resumes_and_two_builds_share_the_cache(small, small_buil
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     assert all(path.exists() for path in missing)
     assert Builder(small, small_builder.pool, cache).students() == expected
+
+
+def test_a_plug_in_model_is_cached_by_all_the_settings_that_it_is_given():
+    def key(kind, changes):
+        scenario = Scenario().changed({"model.kind": kind, **changes})
+        return Training.of(scenario.model, scenario.training).key("survey")
+
+    plug_in = f"{ROOT}/examples/own_model.py:train"
+    for change in ({"model.autoencoder.width": 3}, {"model.tcn.width": 3}):
+        assert key(plug_in, change) != key(plug_in, {})
+        assert key("bbk", change) == key("bbk", {})
