@@ -1,4 +1,7 @@
-"""What one station receives: channel estimates, ADCPMs and detections."""
+"""What one station receives: channel estimates, ADCPMs and detections.
+
+The compiled channel is imported on use: numba would be a third of a cached build's time.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,8 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scenarios.radio.channel import as_complex, noise_bank, snapshots
-from scenarios.radio.clusters import Spread, array_axes, mean_power
 from scenarios.radio.keys import Keys, derive
 from scenarios.radio.rays import LIGHT_MPS, Rays
 from scenarios.radio.settings import RadioSettings
@@ -43,6 +44,8 @@ class Air:
 
     def audible(self) -> Rows:
         """The positions that the station has any real chance to detect."""
+        from scenarios.radio.clusters import mean_power
+
         power = mean_power(self._gain(self.rays), self.rays.at_site, self._axes())
         total = np.bincount(self.rays.owner, power, len(self.rays))
         return np.flatnonzero(total > 10 ** ((self.radio.detection_db - HOPELESS_DB) / 10))
@@ -52,6 +55,8 @@ class Air:
 
         `beam_matrix(rows, columns) @ channel` is each element's impulse response.
         """
+        from scenarios.radio.channel import as_complex
+
         return as_complex(self._simulate(rows, len(rows))[0], self.radio.subcarriers)
 
     def adcpm(self, rows: Rows) -> NDArray[np.float32]:
@@ -72,6 +77,8 @@ class Air:
         return self.radio.array_rows * self.radio.array_columns
 
     def _axes(self) -> NDArray[np.float64]:
+        from scenarios.radio.clusters import array_axes
+
         return array_axes(self.sector.bearing_deg, self.sector.tilt_deg)
 
     def _gain(self, rays: Rays) -> NDArray[np.complex128]:
@@ -82,6 +89,9 @@ class Air:
         return np.asarray(rays.gain.astype(np.complex128) * np.sqrt(snr * processing_gain))
 
     def _simulate(self, rows: Rows, kept: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        from scenarios.radio.channel import noise_bank, snapshots
+        from scenarios.radio.clusters import Spread, mean_power
+
         radio, rays, axes = self.radio, self.rays.take(rows), self._axes()
         bandwidth_hz = radio.bandwidth_mhz * 1e6
         closing_m = np.einsum("ij,ij->i", self.travel_m[rows][rays.owner], rays.at_vehicle)
