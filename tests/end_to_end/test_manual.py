@@ -26,6 +26,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
 LITTLE_SEARCH = ["search.max_trials=2", "search.stations=1", "cluster.backend=local"]
+LITTLE_SEARCH += ["search.epochs=4", "search.final_epochs=4"]
 LITTLE_TOWN = {key: SMALL[key] for key in SMALL if key.startswith(("traffic", "training"))}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
