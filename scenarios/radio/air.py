@@ -1,6 +1,6 @@
 """What one station receives: channel estimates, ADCPMs and detections.
 
-The compiled channel is imported on use: numba would be a third of a cached build's time.
+The compiled channel is imported on use: numba is slow to load, and a cached build needs none.
 """
 
 from collections.abc import Iterator

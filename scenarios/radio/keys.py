@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 Keys = NDArray[np.uint64]
 
@@ -49,4 +48,6 @@ def uniform(keys: Keys, *purpose: object) -> NDArray[np.float64]:
 
 def normal(keys: Keys, *purpose: object) -> NDArray[np.float64]:
     """One standard normal draw for each key."""
+    from scipy.special import ndtri  # slow to import, and a cached build draws nothing
+
     return np.asarray(ndtri(uniform(keys, *purpose)))

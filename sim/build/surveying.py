@@ -49,6 +49,8 @@ class Surveyor:
 
 def labels(drives: Drives, noise_m: float, seed: int) -> NDArray[np.float64]:
     """The positions as a receiver with this much horizontal error logs them."""
+    if noise_m == 0:
+        return drives.position_m
     moments = moment_keys(seed, drives.vehicle, drives.time_s)
     errors = [normal(moments, "label", axis) for axis in range(2)]
     return np.asarray(drives.position_m + noise_m * np.c_[*errors, np.zeros(len(drives))])

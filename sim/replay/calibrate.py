@@ -19,7 +19,6 @@ from sim.build.builder import Builder
 from sim.build.surveying import labels
 from sim.files.cache import fingerprint
 from sim.files.progress import note
-from sim.replay.advice import survey_advice
 from sim.replay.offline import track_rows
 from sim.replay.sensed import Sensed, sense_stage
 from sim.replay.stage import fusing, set_stage, survey_lanes
@@ -52,6 +51,8 @@ def calibrate(builder: Builder) -> Calibrated:
     """From the cache, or by tracking the calibration vehicles in this process."""
     scenario, key = builder.scenario, calibration_key(builder)
     if not builder.cache.find("calibration", key):
+        from sim.replay.advice import survey_advice  # scipy is slow to import
+
         stage = set_stage(builder, "calibration")
         note("Calibrating")
         traffic, drives = scenario.traffic, stage.drives
