@@ -37,6 +37,8 @@ CHAINS_A_CALL = 500_000
 DYNAMIC_RANGE_DB = 45.0
 # Metres of material: thick enough that a wall's far side adds no echo.
 THICKNESS_M = 1.0
+# Sionna samples edges at random. Another seed finds about a tenth of the paths differently.
+SEED = 1
 
 
 def make_scene(meshes: Sequence[Mesh], carrier_hz: float) -> Any:
@@ -200,6 +202,7 @@ class _Solver:
             refraction=False,
             diffraction=self.settings.diffraction and depth > 0,
             edge_diffraction=False,
+            seed=SEED,
         )
         found.schedule()
         dr.eval()
