@@ -161,8 +161,8 @@ def commands(times):
     for name, code in STAGES.items():
         show(name, measure("-c", STAGE + code))
     for line, call in COMMANDS.items():
-        costs = []
-        for arguments in ([PROGRAM, *line.split()], ["-c", f"from bbk_sim import *; {call}"]):
+        costs, imports = [], f"from bbk_sim import load_scenario, {line.split()[0]}"
+        for arguments in ([PROGRAM, *line.split()], ["-c", f"{imports}; {call}"]):
             shutil.rmtree("out", ignore_errors=True)
             for stage in ("neighbours", "sightings"):  # or the second would find the first's work
                 shutil.rmtree(Path("cache", stage), ignore_errors=True)
