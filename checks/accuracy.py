@@ -5,6 +5,7 @@ once     the scenario as it is
 streets  ten streets left out of the survey
 advice   more survey where the report advises, against as much at random
 wrong    one confidently wrong station among six or more
+lost     how soon a track that is put 50 m off is found again
 paper    under the tracking paper's conditions
 """
 
@@ -13,16 +14,19 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.metrics import roc_auc_score
 
+from nodes.tracking.rows import MEAN
 from sim.build.builder import Builder
 from sim.cluster.pool import open_pool
 from sim.experiments.figures.tracking import papers_conditions
 from sim.files.scenario import load_scenario
 from sim.replay.calibrate import calibrate
 from sim.replay.equipment import likelihood_rows
-from sim.replay.offline import track
+from sim.replay.offline import track, track_rows
 from sim.replay.sensed import sense
+from sim.replay.stage import fusing
 from sim.results.scores import MOVING_MPS, by_hearing_sites, errors_m, quantile, score
 
 FRESH_SEEDS = (301, 302, 303)
@@ -101,6 +105,29 @@ def wrong(built):
         show(name, track(each, builder.scenario.fusion, calibrate(builder).calibration)[crowded])
 
 
+def lost(built):
+    """Wherever two sites hear three rounds in a row, the track before them is moved 50 m east."""
+    builder = built({})
+    sensed, fusion = sense(builder, builder.replayed), builder.scenario.fusion
+    tracks, starts, drives = track_rows(sensed, fusion), sensed.starts(), sensed.drives
+    tracker = fusing(fusion, sensed.clock_m, sensed.lanes).open()
+    sites, shared = sensed.station_site[sensed.station], track(sensed, fusion)["sites"] >= 2
+    found = []
+    for vehicle in np.unique(drives.vehicle):
+        for before, *rows in sliding_window_view(np.flatnonzero(drives.vehicle == vehicle), 4):
+            if shared[rows].all():
+                state = tracks[[before]]
+                state[0, MEAN] += 50
+                for row in rows:
+                    heard = slice(starts[row], starts[row + 1])
+                    likelihoods = sensed.rows[None, heard]
+                    state = tracker.step(state, likelihoods, sites[heard], drives.time_s[row])
+                    miss_m = state[0, MEAN : MEAN + 2] - drives.position_m[row, :2]
+                    found.append(np.hypot(*miss_m) < 1)
+    shares = ", ".join(f"{share:.1%}" for share in np.reshape(found, (-1, 3)).mean(0))
+    print(f"{len(found) // 3} lost tracks; within 1 m after one, two and three rounds: {shares}")
+
+
 def paper(built):
     usual = built({})
     scenario = papers_conditions(usual.scenario, len(usual.world.campaign))
@@ -109,7 +136,7 @@ def paper(built):
 
 def main(source, check="seeds", *changes):
     scenario = load_scenario(None if source == "built-in" else source, changes)
-    checks = {each.__name__: each for each in (seeds, once, streets, advice, wrong, paper)}
+    checks = {each.__name__: each for each in (seeds, once, streets, advice, wrong, lost, paper)}
     with open_pool(scenario.cluster) as pool:
         checks[check](lambda more: Builder(scenario.changed(more), pool))
 
